@@ -1,0 +1,1 @@
+"""Morphs and their files, read into descriptions on the host."""

@@ -1,0 +1,99 @@
+"""From a morph and a material to the description of an entity."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import morphs
+from ..description import EntityDescription, Geom, Joint, Link, RigidBodies
+from ..errors import AssetError, SceneError
+from ..materials import Material, Rigid
+from ..solvers.geometry import mass
+from ..solvers.geometry.shapes import ShapeType
+from ..solvers.rigid.topology import JointType
+from .rotations import from_euler
+
+
+def describe(
+    name: str, uid: str, morph: morphs.Morph, material: Material | None
+) -> EntityDescription:
+    """Read whatever `morph` names, and place it in the world."""
+    if not isinstance(material, Rigid | None):
+        raise SceneError(
+            f"material must be one of js.materials, such as Rigid(); got {material!r}."
+        )
+    stuff = material or Rigid()
+    options: dict[str, dict[str, Any]] = {}
+    if isinstance(morph, morphs.URDF | morphs.MJCF):
+        if "rho" in stuff.model_fields_set:
+            raise SceneError(f"{morph.file} gives its own masses. Leave out rho, and use set_mass.")
+        # The readers are imported here to keep MuJoCo, lxml and trimesh out of `import jaxsim`.
+        if isinstance(morph, morphs.MJCF):
+            from .mjcf import read_mjcf
+
+            body, options = read_mjcf(_existing(morph.file), morph)
+        else:
+            from .urdf import read_urdf
+
+            body = read_urdf(_existing(morph.file), morph)
+    else:
+        body = _single_shape(name, morph, stuff.rho)
+
+    changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
+    if "friction" in stuff.model_fields_set:
+        changes["friction"] = stuff.friction
+    elif material is None and isinstance(morph, morphs.Plane):
+        changes.update(friction=0.0, borrows_friction=True)
+    quat = np.array(morph.quat or from_euler(np.radians(morph.euler or (0, 0, 0))))
+    body = body.replace(
+        geoms=[geom.replace(**changes) for geom in body.geoms] if changes else body.geoms,
+        pos=morph.pos,
+        quat=quat / np.linalg.norm(quat),
+    )
+    return EntityDescription(
+        name=name, uid=uid, morph=morph, material=stuff, body=body, file_options=options
+    )
+
+
+def _existing(file: str) -> Path:
+    path = Path(file).expanduser().absolute()
+    if not path.is_file():
+        raise AssetError(f"There is no file {path}. A relative path starts at the working folder.")
+    return path
+
+
+def _shape(morph: morphs.Morph) -> dict[str, Any]:
+    match morph:
+        case morphs.Plane():
+            return {"type": ShapeType.PLANE, "size": (0, 0, 0)}
+        case morphs.Sphere(radius=r):
+            return {"type": ShapeType.SPHERE, "size": (r, r, r)}
+        case morphs.Capsule(radius=r, height=h):
+            return {"type": ShapeType.CAPSULE, "size": (r, r, h / 2)}
+        case morphs.Cylinder(radius=r, height=h):
+            return {"type": ShapeType.CYLINDER, "size": (r, r, h / 2)}
+        case morphs.Box(size=size):
+            return {"type": ShapeType.BOX, "size": np.array(size) / 2}
+        case morphs.Ellipsoid(size=size):
+            return {"type": ShapeType.ELLIPSOID, "size": np.array(size) / 2}
+        case morphs.Mesh(file=file, scale=scale):
+            from .mesh import read_mesh
+
+            hull, centre, size = read_mesh(_existing(file), np.array(scale))
+            return {"type": ShapeType.MESH, "size": size, "pos": centre, "hull": hull}
+    raise SceneError(f"{morph!r} has no shape. Use one of js.morphs, such as Sphere().")
+
+
+def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies:
+    geom = Geom(name=name, link=0, density=density, **_shape(morph))
+    volume, centroid, spread = mass.moments(np, geom.type, np.array(geom.size), geom.hull)
+    link = Link(
+        name=name,
+        parent=-1,
+        mass=density * volume,
+        com=np.add(geom.pos, centroid),
+        inertia=density * volume * mass.inertia_from_spread(np, spread),
+    )
+    joints = () if morph.fixed else (Joint(name=name, type=JointType.FREE, link=0),)
+    return RigidBodies(links=(link,), joints=joints, geoms=(geom,))

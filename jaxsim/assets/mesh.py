@@ -1,0 +1,54 @@
+"""Meshes, reduced to a convex hull and the moments of the solid."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, QhullError
+
+from ..description import Hull
+from ..errors import AssetError
+from ..solvers.geometry.mass import spread_from_inertia
+
+
+def read_mesh(path: Path, scale: np.ndarray) -> tuple[Hull, np.ndarray, np.ndarray]:
+    """See `summarize`. A COLLADA file's unit is applied before `scale`."""
+    try:
+        scene = trimesh.load_scene(path, file_type=path.suffix[1:].lower(), skip_materials=True)
+        if path.suffix.lower() == ".dae" and scene.units:
+            scale = scale * trimesh.units.unit_conversion(scene.units, "meters")
+        mesh = scene.to_mesh()
+    except Exception as error:  # each format's parser has errors of its own
+        raise AssetError(
+            f"{path} cannot be read as a mesh ({error}). Export it as OBJ, STL, PLY, GLB or DAE."
+        ) from error
+    return summarize(np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces), str(path))
+
+
+def summarize(
+    vertices: np.ndarray, faces: np.ndarray, source: str
+) -> tuple[Hull, np.ndarray, np.ndarray]:
+    """The hull, and the centre and half-extents of the box that it is scaled to.
+
+    A closed mesh has the moments of the solid inside it, and an open one those of its hull.
+    """
+    if not len(faces) or not np.isfinite(vertices).all():
+        raise AssetError(f"{source} has no faces, or has non-finite vertices. Export it again.")
+    try:
+        corners = ConvexHull(vertices).vertices
+    except QhullError:
+        raise AssetError(
+            f"{source} has no volume. Give it thickness and a nonzero scale."
+        ) from None
+    centre, size = (vertices.max(axis=0) + vertices.min(axis=0)) / 2, np.ptp(vertices, axis=0) / 2
+    unit = (vertices - centre) / size
+    solid = trimesh.Trimesh(unit, faces)
+    if solid.is_watertight and solid.volume < 0:
+        solid.invert()
+    if not solid.is_volume:
+        solid = solid.convex_hull
+    spread = spread_from_inertia(np, solid.moment_inertia / solid.volume)
+    hull = Hull(
+        vertices=unit[corners], volume=solid.volume, centroid=solid.center_mass, spread=spread
+    )
+    return hull, centre, size

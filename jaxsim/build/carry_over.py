@@ -1,0 +1,54 @@
+"""Moving states and parameters from one build of a scene into the next."""
+
+import warnings
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from ..errors import JaxsimWarning
+from ..sim.model import Model
+from ..sim.solvers import SOLVER_NAMES, row_kind
+from ..sim.state import SimState
+from ..solvers.core.pytree import declarations
+
+T = TypeVar("T", Model, SimState)
+
+
+def carry_over(
+    old: T, old_default: T | None, new: T, names: Collection[str], n_envs: int | None
+) -> T:
+    """`new`, with the rows of the named entities taken from `old`.
+
+    A leaf that belongs to no entity, such as time or gravity, is taken from `old` unless it still
+    equals `old_default`, what the last build gave it.
+    """
+    before = dict(jax.tree.leaves_with_path(old))
+    defaults = dict(jax.tree.leaves_with_path(old_default))
+
+    def merge(path: tuple[Any, ...], fresh: Any, field: Any) -> Any:
+        if path not in before:
+            return fresh
+        kept, rank, solver = np.asarray(before[path]), field.metadata["rank"], path[0].name
+        batch = kept.shape[: kept.ndim - rank]
+        if batch not in ((), (n_envs,)):
+            warnings.warn(
+                f"model{jax.tree_util.keystr(path)} had values for {batch[0]} environments, which "
+                "do not fit the new batch. It is back at its default; set it again.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
+            return fresh
+        kind = row_kind(solver, path) if solver in SOLVER_NAMES else ""
+        merged = np.array(np.broadcast_to(fresh, batch + fresh.shape) if batch else fresh)
+        if kind:
+            lead = (slice(None),) * len(batch)
+            for name in (name for name in names if new.layout.by_name[name].solver == solver):
+                source, target = (x.layout.by_name[name].rows(kind) for x in (old, new))
+                merged[(*lead, list(target))] = kept[(*lead, list(source))]
+        elif kept.shape == merged.shape and not np.array_equal(kept, defaults.get(path)):
+            merged[...] = kept
+        return jax.device_put(merged)
+
+    return jax.tree.map_with_path(merge, new, declarations(new))

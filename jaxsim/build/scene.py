@@ -1,0 +1,61 @@
+"""Assembling the solvers' parts into a `Model` and a `SimState`."""
+
+import collections
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..description import SceneDescription
+from ..errors import SceneError
+from ..sim.layout import EntityLayout, Layout
+from ..sim.mapping import refreshed
+from ..sim.model import Model, check_values
+from ..sim.prepared import prepare
+from ..sim.state import SimState
+from . import rigid
+from .options import substeps
+
+BUILDERS = {"rigid": rigid}
+"""For each solver, a module with `row_counts(entity)` and `build(entities, options)`."""
+
+
+def _layout(desc: SceneDescription) -> Layout:
+    used: collections.Counter[tuple[str, str]] = collections.Counter()
+    entities = []
+    for entity in desc.entities:
+        spans = []
+        for kind, count in BUILDERS[entity.solver].row_counts(entity).items():
+            spans.append((kind, used[entity.solver, kind], count))
+            used[entity.solver, kind] += count
+        entities.append(EntityLayout(entity.name, entity.solver, entity.form, tuple(spans)))
+    return Layout(tuple(entities))
+
+
+def build_scene(desc: SceneDescription) -> tuple[Model, SimState]:
+    """The model and the initial state of one environment, at JAX's current precision."""
+    sim, layout = desc.options.sim, _layout(desc)
+    models, states = {}, {}
+    for name, builder in BUILDERS.items():
+        if entities := [entity for entity in desc.entities if entity.solver == name]:
+            models[name], states[name] = builder.build(entities, desc.options)
+    counts = tuple((name, substeps(desc.options, name)) for name in models)
+    array: Any = np.array
+    model = Model(layout, counts, array(sim.dt), array(sim.gravity), **models)
+    state = SimState(
+        layout, array(0.0), array(0.0), array(0, np.int32), array(0, np.int32), **states
+    )
+    real = jnp.result_type(float)
+    model, state = jax.tree.map(
+        lambda x: jax.device_put(x.astype(real) if x.dtype.kind == "f" else x), (model, state)
+    )
+    check_values(model)
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves(prepare(model).unpack()[1])):
+        raise SceneError(
+            "The mass matrix is singular: some joint can move with no inertia. Look for a free or "
+            "turning link with a zero inertia tensor, or for two joints along one axis."
+        )
+    for name in models:
+        state = refreshed(model, state, name)
+    return model, state

@@ -1,0 +1,172 @@
+"""A scene as plain host data: enough to build it with no asset file."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import pydantic
+
+from .materials import Material
+from .morphs import Morph
+from .options import SceneOptions
+from .solvers.geometry.shapes import ShapeType
+from .solvers.rigid.topology import JointType, Topology
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
+Matrix = tuple[Vector, Vector, Vector]
+Range = tuple[float, float]
+
+ZERO: Vector = (0.0, 0.0, 0.0)
+IDENTITY: Quaternion = (1.0, 0.0, 0.0, 0.0)
+UNBOUNDED: Range = (-math.inf, math.inf)
+
+
+class Record(pydantic.BaseModel):
+    """Readers pass NumPy values; they are stored as tuples."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(
+            **{k: v.tolist() if hasattr(v, "tolist") else v for k, v in values.items()}
+        )
+
+    def replace(self, **changes: Any) -> Any:
+        return type(self)(**{**{k: getattr(self, k) for k in type(self).model_fields}, **changes})
+
+
+class Softness(Record):
+    solref: tuple[float, float] = (0.02, 1.0)
+    solimp: tuple[float, float, float, float, float] = (0.9, 0.95, 0.001, 0.5, 2.0)
+
+
+class Hull(Record):
+    """A mesh, scaled so that it spans -1 to 1 on each axis."""
+
+    vertices: tuple[Vector, ...]  # of the convex hull
+    volume: float  # of the solid itself
+    centroid: Vector
+    spread: Matrix  # the mean of r r^T over the solid, about its centroid
+
+
+class Geom(Record):
+    name: str
+    type: ShapeType
+    link: int
+    size: Vector  # as `Shapes.size`
+    pos: Vector = ZERO
+    quat: Quaternion = IDENTITY
+    hull: Hull | None = None
+    density: float = 1000.0  # shares out the link's mass when a geom is resized
+    friction: float = 1.0
+    frictional: bool = True
+    borrows_friction: bool = False
+    margin: float = 0.0
+    priority: int = 0
+    softness: Softness = Softness()
+    contype: int = 1  # these two masks apply within the entity
+    conaffinity: int = 1
+
+    @property
+    def collides(self) -> bool:
+        return bool(self.contype or self.conaffinity)
+
+
+class Link(Record):
+    name: str
+    parent: int  # -1 for the world
+    pos: Vector = ZERO
+    quat: Quaternion = IDENTITY
+    mass: float = 0.0
+    com: Vector = ZERO
+    inertia: Matrix = (ZERO, ZERO, ZERO)
+    point_mass: bool = False
+
+
+class Joint(Record):
+    name: str
+    type: JointType
+    link: int
+    anchor: Vector = ZERO
+    axis: Vector = (0.0, 0.0, 1.0)
+    reference: float = 0.0  # of a hinge or slide: its position when the link is at its offset
+    spring_reference: float = 0.0
+    start: float = 0.0
+    armature: float = 0.0
+    damping: float = 0.0
+    stiffness: float = 0.0
+    frictionloss: float = 0.0
+    friction_softness: Softness = Softness()
+    limit: Range = UNBOUNDED
+    limit_margin: float = 0.0
+    limit_softness: Softness = Softness()
+    force_range: Range = UNBOUNDED
+    actuator_force_range: Range = UNBOUNDED
+    rated_speed: float = math.inf
+
+
+class Actuator(Record):
+    name: str
+    joint: int
+    gear: tuple[float, float, float, float, float, float]
+    gain: Vector
+    bias: Vector
+    ctrl_range: Range
+    force_range: Range
+    wraps: bool
+
+
+class Coupling(Record):
+    follower: int
+    leader: int  # -1 for none
+    coefficients: tuple[float, float, float, float, float]
+    softness: Softness
+
+
+class RigidBodies(Record):
+    """The links of one entity, in its own frame. Indices count within the entity."""
+
+    links: tuple[Link, ...]
+    joints: tuple[Joint, ...] = ()
+    geoms: tuple[Geom, ...] = ()
+    actuators: tuple[Actuator, ...] = ()
+    couplings: tuple[Coupling, ...] = ()
+    excludes: tuple[tuple[int, int], ...] = ()  # links that never collide
+    fixed_parents_collide: bool = False  # with their jointed children; MuJoCo's do
+    base: int = 0  # the link whose pose is the entity's
+    pos: Vector = ZERO  # of the entity's frame in the world
+    quat: Quaternion = IDENTITY
+
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology(
+            tuple(link.parent for link in self.links),
+            tuple(joint.link for joint in self.joints),
+            tuple(joint.type for joint in self.joints),
+        )
+
+
+class EntityDescription(Record):
+    name: str
+    uid: str
+    morph: pydantic.SerializeAsAny[Morph]
+    material: pydantic.SerializeAsAny[Material]
+    body: RigidBodies
+    file_options: dict[str, dict[str, Any]]  # what its file asks for, by group of options
+
+    @property
+    def solver(self) -> str:
+        return self.material.solver
+
+    @property
+    def form(self) -> str:
+        """A digest of the structure of its state."""
+        return self.body.topology.digest
+
+
+class SceneDescription(Record):
+    """The options and entities of a scene."""
+
+    options: SceneOptions
+    entities: tuple[EntityDescription, ...] = ()

@@ -1,0 +1,120 @@
+"""What the entities of all solvers have in common."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+import jax
+
+from ..description import EntityDescription
+from ..errors import SceneError, suggestion
+from ..materials import Material
+from ..morphs import Morph
+from ..sim.model import Model
+from ..sim.solvers import row_kind
+from ..sim.state import SimState
+from .access import Access, assign, shape_of
+from .world import World
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_Named)
+
+
+def find(items: Sequence[Named], name: str, kind: str, place: str) -> Named:
+    """The item with this name, or an error that offers the nearest."""
+    for item in items:
+        if item.name == name:
+            return item
+    hint = suggestion(name, (item.name for item in items))
+    raise SceneError(f"There is no {kind} {name!r} in {place}. {hint}")
+
+
+class Entity:
+    """A handle on one entity. Its accessors follow the rule in `access.py`."""
+
+    def __init__(self, world: World, desc: EntityDescription) -> None:
+        self._world = world
+        self.desc = desc
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+    @property
+    def name(self) -> str:
+        return self.desc.name
+
+    @property
+    def uid(self) -> str:
+        return self.desc.uid
+
+    @property
+    def morph(self) -> Morph:
+        return self.desc.morph
+
+    @property
+    def material(self) -> Material:
+        return self.desc.material
+
+    def _access(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Access:
+        return Access(self._world, self.desc, envs_idx, state, model)
+
+    def get_state(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Any:
+        """The solver's state, cut down to this entity's rows."""
+        access = self._access(envs_idx, state, model)
+        return jax.tree.map_with_path(
+            lambda path, leaf: access.select(leaf, access.rows(row_kind(access.solver, path))),
+            access.part,
+        )
+
+    def set_state(
+        self,
+        entity_state: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Put back what `get_state` gave. Other entities, and time, are left alone."""
+        access = self._access(envs_idx, state, model)
+        if type(entity_state) is not type(access.part):
+            raise SceneError(f"Pass what get_state() returned, not {type(entity_state).__name__}.")
+        axis = access.state.status.ndim
+
+        def put(path: tuple[Any, ...], leaf: Any, new: Any) -> Any:
+            rows = access.rows(row_kind(access.solver, path))
+            shape = shape_of(rows) + leaf.shape[axis + 1 :]
+            return assign(
+                leaf, rows, access.value(new, shape, path[-1].name, dtype=leaf.dtype), axis
+            )
+
+        return access.commit(jax.tree.map_with_path(put, access.part, entity_state))
+
+
+class Part:
+    """A handle on one row of an entity: a link, a joint or a geom."""
+
+    kind: str
+
+    def __init__(self, entity: Any, idx_local: int) -> None:
+        self.entity = entity
+        self.idx_local = idx_local
+        self.desc = getattr(entity.desc.body, self.kind)[idx_local]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.entity.name}/{self.name}>"
+
+    @property
+    def name(self) -> str:
+        return str(self.desc.name)
+
+    def _access(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Access:
+        return Access(self.entity._world, self.entity.desc, envs_idx, state, model)
+
+    def _row(self, access: Access) -> int:
+        return access.row(self.kind, self.idx_local)

@@ -1,0 +1,35 @@
+"""The handle on a rigid or articulated entity."""
+
+from ..description import EntityDescription
+from .entity import find
+from .rigid_control import RigidControl
+from .rigid_geom import RigidGeom
+from .rigid_motion import RigidMotion
+from .rigid_parameters import RigidParameters
+from .rigid_parts import RigidJoint, RigidLink
+from .world import World
+
+
+class RigidEntity(RigidMotion, RigidControl, RigidParameters):
+    """One body, one robot, or all bodies of an MJCF file."""
+
+    def __init__(self, world: World, desc: EntityDescription) -> None:
+        super().__init__(world, desc)
+        body = desc.body
+        self.links = [RigidLink(self, i) for i in range(len(body.links))]
+        self.joints = [RigidJoint(self, i) for i in range(len(body.joints))]
+        self.geoms = [RigidGeom(self, i) for i in range(len(body.geoms))]
+        self.actuator_names = [actuator.name for actuator in body.actuators]
+        self.base_link = self.links[body.base]
+        self.n_links, self.n_joints = len(self.links), len(self.joints)
+        self.n_geoms, self.n_actuators = len(self.geoms), len(body.actuators)
+        self.n_qs, self.n_dofs = body.topology.n_qs, body.topology.n_dofs
+
+    def get_link(self, name: str) -> RigidLink:
+        return find(self.links, name, "link", f"entity {self.name!r}")
+
+    def get_joint(self, name: str) -> RigidJoint:
+        return find(self.joints, name, "joint", f"entity {self.name!r}")
+
+    def get_geom(self, name: str) -> RigidGeom:
+        return find(self.geoms, name, "geom", f"entity {self.name!r}")

@@ -1,0 +1,112 @@
+"""Driving a rigid entity. A control stays in the state until it is changed."""
+
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from ..errors import SceneError
+from ..sim.model import Model
+from ..sim.state import SimState
+from ..solvers.rigid import queries
+from ..solvers.rigid.state import ControlMode
+from .access import Access, shape_of
+from .entity import Entity
+
+
+def _control(access: Access, mode: ControlMode, target: Any, dofs_idx_local: Any) -> Any:
+    rows = access.rows("dofs", dofs_idx_local)
+    value = access.value(target, shape_of(rows), mode.name.lower(), scalar=True, finite=False)
+    return access.commit(
+        access.part.replace(
+            dofs_target=access.assigned("dofs_target", rows, value),
+            dofs_mode=access.assigned("dofs_mode", rows, np.int32(mode)),
+        )
+    )
+
+
+class RigidControl(Entity):
+    """Each degree of freedom has one controller, whose force is kept within its force range."""
+
+    def control_dofs_force(
+        self,
+        force: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Apply joint forces or torques."""
+        access = self._access(envs_idx, state, model)
+        return _control(access, ControlMode.FORCE, force, dofs_idx_local)
+
+    def control_dofs_velocity(
+        self,
+        velocity: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Apply kv (velocity - qvel)."""
+        access = self._access(envs_idx, state, model)
+        return _control(access, ControlMode.VELOCITY, velocity, dofs_idx_local)
+
+    def control_dofs_position(
+        self,
+        position: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Apply kp (position - q) - kv qvel, with q as `get_dofs_position` gives it."""
+        access = self._access(envs_idx, state, model)
+        return _control(access, ControlMode.POSITION, position, dofs_idx_local)
+
+    def get_dofs_control_force(
+        self,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        """The force that the controllers apply in this state. Needs the model."""
+        access = self._access(envs_idx, state, model)
+        rows = access.rows("dofs", dofs_idx_local)
+        return access.select(access.compute(queries.control_force), rows)
+
+    def control_actuators(
+        self,
+        ctrl: Any,
+        actuators_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Set the inputs of an MJCF file's own actuators. They add to the controllers."""
+        access = self._access(envs_idx, state, model)
+        if not self.desc.body.actuators:
+            raise SceneError(f"Entity {self.name!r} has no actuators. Use control_dofs_force.")
+        rows = access.rows("actuators", actuators_idx_local)
+        value = access.value(ctrl, shape_of(rows), "ctrl", scalar=True, finite=False)
+        return access.commit(access.part.replace(ctrl=access.assigned("ctrl", rows, value)))
+
+    def get_actuators_ctrl_range(
+        self,
+        actuators_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> tuple[Array, Array]:
+        """The lower and upper bounds to which inputs are clamped; infinite for none."""
+        access = self._access(envs_idx, state, model)
+        rows = access.rows("actuators", actuators_idx_local)
+        bounds = access.parameter("actuators.ctrl_range", rows)
+        return bounds[..., 0], bounds[..., 1]

@@ -1,0 +1,164 @@
+"""The physical parameters of a rigid entity.
+
+A value with a leading axis of environments gives each its own, at the cost of one compilation.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..errors import SceneError
+from ..sim.model import Model
+from ..sim.state import SimState
+from ..sim.values import is_traced
+from .access import Access, Rows, assign, shape_of
+from .entity import Entity
+
+
+def scale_mass(access: Access, links: range, total: Any) -> Any:
+    """Give `links` a new total mass, keeping their shares of it and their radii of gyration."""
+    own = slice(links.start, links.stop)
+
+    def scaled(mass: Array, inertia: Array, total: Array) -> tuple[Array, Array]:
+        old = jnp.sum(mass[own])
+        divisor = jnp.where(old > 0, old, 1.0)
+        shares = jnp.where(old > 0, mass[own] / divisor, 1 / len(links))
+        factor = jnp.where(old > 0, total / divisor, 1.0)
+        return assign(mass, links, total * shares), assign(inertia, links, factor * inertia[own])
+
+    value = access.parameter_value(total, (), "mass", sign="positive")
+    return access.edit(("links.mass", "links.inertia"), scaled, value, 0)
+
+
+def set_friction(access: Access, geoms: Rows, friction: Any) -> Any:
+    value = access.parameter_value(friction, (), "friction", sign="non-negative")
+    return access.set_parameter("geoms.friction", geoms, value, 0)
+
+
+def _dof_accessors(field: str, meaning: str) -> tuple[Callable[..., Array], Callable[..., Any]]:
+    def get(
+        self: Entity,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        access = self._access(envs_idx, state, model)
+        return access.parameter(f"dofs.{field}", access.rows("dofs", dofs_idx_local))
+
+    def set_(
+        self: Entity,
+        value: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        access = self._access(envs_idx, state, model)
+        rows = access.rows("dofs", dofs_idx_local)
+        checked = access.parameter_value(value, shape_of(rows), field, sign="non-negative")
+        return access.set_parameter(f"dofs.{field}", rows, checked, 1)
+
+    get.__doc__, set_.__doc__ = f"{meaning.capitalize()}.", f"Set {meaning}."
+    return get, set_
+
+
+def _dof_range_accessors(
+    field: str, meaning: str
+) -> tuple[Callable[..., tuple[Array, Array]], Callable[..., Any]]:
+    def get(
+        self: Entity,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> tuple[Array, Array]:
+        access = self._access(envs_idx, state, model)
+        bounds = access.parameter(f"dofs.{field}", access.rows("dofs", dofs_idx_local))
+        return bounds[..., 0], bounds[..., 1]
+
+    def set_(
+        self: Entity,
+        lower: Any,
+        upper: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        access = self._access(envs_idx, state, model)
+        rows = access.rows("dofs", dofs_idx_local)
+        ends = [
+            access.parameter_value(end, shape_of(rows), f"{name} {field}", unbounded=True)
+            for name, end in (("lower", lower), ("upper", upper))
+        ]
+        if not is_traced(ends) and np.any(ends[0] > ends[1]):
+            raise SceneError(f"The lower {field} is above the upper one. Swap them.")
+        bounds = jnp.stack(jnp.broadcast_arrays(*ends), axis=-1)
+        return access.set_parameter(f"dofs.{field}", rows, bounds, 2)
+
+    get.__doc__, set_.__doc__ = f"The lower and upper {meaning}.", f"Set the {meaning}."
+    return get, set_
+
+
+class RigidParameters(Entity):
+    """Masses, frictions, and the properties of each degree of freedom."""
+
+    def get_mass(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """The mass of all links together."""
+        access = self._access(envs_idx, state, model)
+        return access.parameter("links.mass", access.rows("links")).sum(axis=-1)
+
+    def set_mass(
+        self,
+        mass: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Scale the masses and inertias of all links to this total."""
+        access = self._access(envs_idx, state, model)
+        first = access.row("links", 0)
+        return scale_mass(access, range(first, first + len(self.desc.body.links)), mass)
+
+    def get_friction(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """(geoms,): the friction of each geom."""
+        access = self._access(envs_idx, state, model)
+        return access.parameter("geoms.friction", access.rows("geoms"))
+
+    def set_friction(
+        self,
+        friction: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Give all geoms one friction. A contact uses the larger of its two."""
+        access = self._access(envs_idx, state, model)
+        return set_friction(access, access.rows("geoms"), friction)
+
+    get_dofs_kp, set_dofs_kp = _dof_accessors("kp", "the position gains of the controllers")
+    get_dofs_kv, set_dofs_kv = _dof_accessors("kv", "the velocity gains of the controllers")
+    get_dofs_armature, set_dofs_armature = _dof_accessors("armature", "the rotor inertias")
+    get_dofs_damping, set_dofs_damping = _dof_accessors("damping", "the viscous damping")
+    get_dofs_stiffness, set_dofs_stiffness = _dof_accessors("stiffness", "the spring constants")
+    get_dofs_frictionloss, set_dofs_frictionloss = _dof_accessors(
+        "frictionloss", "the dry friction"
+    )
+    get_dofs_limit, set_dofs_limit = _dof_range_accessors("limit", "limits of hinges and slides")
+    get_dofs_force_range, set_dofs_force_range = _dof_range_accessors(
+        "force_range", "bounds on the forces of the controllers"
+    )

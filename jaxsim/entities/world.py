@@ -1,0 +1,82 @@
+"""The only mutable thing in a simulation: which model and state are current."""
+
+import jax
+
+from ..errors import SceneError
+from ..sim.batching import choose_mesh, place
+from ..sim.mapping import refreshed
+from ..sim.model import Model
+from ..sim.solvers import SOLVERS
+from ..sim.state import SimState
+from ..sim.values import is_traced
+
+
+class World:
+    """Shared by a scene and its handles."""
+
+    def __init__(self) -> None:
+        self._values: tuple[Model, SimState, SimState] | None = None
+        self.uids: frozenset[str] = frozenset()  # of the entities in the current build
+        self.destroyed = False
+
+    @property
+    def is_built(self) -> bool:
+        return self._values is not None
+
+    def require_alive(self) -> None:
+        if self.destroyed:
+            raise SceneError("This scene was destroyed. Make a new one.")
+
+    def _current(self) -> tuple[Model, SimState, SimState]:
+        if self._values is None:
+            self.require_alive()
+            raise SceneError("The scene is not built. Call scene.build() first.")
+        return self._values
+
+    @property
+    def model(self) -> Model:
+        return self._current()[0]
+
+    @property
+    def state(self) -> SimState:
+        return self._current()[1]
+
+    @property
+    def initial(self) -> SimState:
+        return self._current()[2]
+
+    def start(self, model: Model, state: SimState, initial: SimState, uids: frozenset[str]) -> None:
+        self._values, self.uids = (model, placed(state), placed(initial)), uids
+
+    def destroy(self) -> None:
+        self._values, self.destroyed = None, True
+
+    def set_state(self, state: SimState, initial: SimState | None = None) -> None:
+        refuse_tracers(state)
+        self._values = (self.model, state, initial or self.initial)
+
+    def set_model(self, model: Model) -> None:
+        """Also bring up to date the outputs, such as link poses, that the change affects."""
+        refuse_tracers(model)
+        old, *states = self._current()
+        for name, _ in model.substeps:
+            before, after = (
+                jax.tree.leaves(SOLVERS[name].outputs_depend_on(getattr(m, name)))
+                for m in (old, model)
+            )
+            if any(a is not b for a, b in zip(before, after)):
+                states = [placed(refreshed(model, state, name)) for state in states]
+        refuse_tracers(states)
+        self._values = (model, *states)  # type: ignore[assignment]
+
+
+def placed(state: SimState) -> SimState:
+    return place(state, choose_mesh(state.n_envs))
+
+
+def refuse_tracers(tree: object) -> None:
+    if is_traced(tree):
+        raise SceneError(
+            "A traced value cannot be stored in the scene. Under jit, grad or vmap, use js.step, "
+            "pass state= or model= to setters, and work with the copies that they return."
+        )

@@ -1,0 +1,70 @@
+"""Process-wide JAX settings. Nothing here runs unless `init` is called."""
+
+import os
+import warnings
+from pathlib import Path
+
+import jax
+
+from .errors import JaxsimWarning, SceneError
+
+_own_cpu_devices = 0
+
+
+def init(
+    *,
+    precision: str | None = None,
+    cpu_devices: int | None = None,
+    compile_cache: bool | str | os.PathLike[str] = True,
+) -> None:
+    """Set JAX up for simulation. Optional; call it before anything else uses JAX.
+
+    Args:
+        precision: "32" or "64" bits for scenes built afterwards. None leaves JAX as it is.
+        cpu_devices: How many CPU devices batches are spread over. One device keeps about one core
+            busy, so None makes one for each core, unless JAX was already given a count.
+        compile_cache: A folder that keeps compiled programs between runs. True uses JAX's own if
+            one is set, else `jaxsim` in the user's cache folder. False keeps none.
+    """
+    if precision is not None and str(precision) not in ("32", "64"):
+        raise SceneError(f'precision must be "32" or "64", but got {precision!r}.')
+    if cpu_devices is not None and (not isinstance(cpu_devices, int) or cpu_devices < 1):
+        raise SceneError(f"cpu_devices must be a positive integer, but got {cpu_devices!r}.")
+    _make_cpu_devices(cpu_devices)
+    if precision is not None:
+        jax.config.update("jax_enable_x64", str(precision) == "64")
+    jax.config.update("jax_enable_compilation_cache", compile_cache is not False)
+    if not isinstance(compile_cache, bool):
+        jax.config.update("jax_compilation_cache_dir", os.fspath(compile_cache))
+    elif compile_cache and not jax.config.values["jax_compilation_cache_dir"]:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "jaxsim"))
+
+
+def _make_cpu_devices(wanted: int | None) -> None:
+    global _own_cpu_devices
+    flagged = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if wanted is None and (flagged or jax.config.values["jax_num_cpu_devices"] > 0):
+        return
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = wanted or cores or 1
+    try:
+        jax.config.update("jax_num_cpu_devices", count)
+    except RuntimeError:
+        running = len(jax.local_devices(backend="cpu"))
+        if running != count:
+            message = (
+                f"JAX has already started with {running} CPU device(s), so batches cannot use "
+                f"{count}. Call js.init() before anything else uses JAX."
+            )
+            if wanted is not None:
+                raise SceneError(message) from None
+            if jax.default_backend() == "cpu":
+                warnings.warn(message, JaxsimWarning, stacklevel=3)
+            return
+    _own_cpu_devices = count
+
+
+def own_cpu_devices() -> int:
+    """How many CPU devices `init` made. Only those are used without being asked for."""
+    return _own_cpu_devices

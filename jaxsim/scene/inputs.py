@@ -1,0 +1,77 @@
+"""Checks on what is handed to a scene, made before anything in it changes."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..entities.world import refuse_tracers
+from ..errors import SceneError
+from ..sim.model import Model, check_values
+from ..sim.state import SimState, check_pair, describe_batch
+from ..sim.values import as_array, require
+from ..solvers.core.pytree import declarations
+
+
+def count(value: Any, what: str, least: int) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+        raise SceneError(f"{what} must be an integer, at least {least}, but got {value!r}.")
+    return int(value)
+
+
+def grid(n_envs: int, spacing: Any, per_row: int | None, centred: bool) -> np.ndarray:
+    """(n_envs, 3): where each environment is drawn."""
+    spacing = as_array(spacing, float, "env_spacing")
+    if spacing.shape != (2,):
+        raise SceneError(
+            f"env_spacing must be two numbers, x and y, but has shape {spacing.shape}."
+        )
+    require(spacing, "env_spacing")
+    n = max(n_envs, 1)
+    per_row = math.isqrt(n - 1) + 1 if per_row is None else count(per_row, "n_envs_per_row", 1)
+    row, column = np.divmod(np.arange(n), per_row)
+    offsets = np.stack([row * spacing[0], column * spacing[1], np.zeros(n)], axis=1)
+    return offsets - (offsets.max(axis=0) + offsets.min(axis=0)) / 2 if centred else offsets
+
+
+def check_state(state: Any, current: SimState) -> None:
+    """Refuse a state that does not fit where `current` is."""
+    if not isinstance(state, SimState):
+        raise SceneError(f"Expected a SimState from get_state(), but got {type(state).__name__}.")
+    if state.layout != current.layout:
+        problem = current.layout.difference(state.layout)
+    elif state.status.ndim > 1:
+        problem = f"is a stack of states, with leading axes {state.status.shape}"
+    elif state.n_envs != current.n_envs:
+        problem = (
+            f"has {describe_batch(state.n_envs)} (n_envs), not {describe_batch(current.n_envs)}"
+        )
+    elif state.time.dtype != current.time.dtype:
+        problem = f"is {state.time.dtype}, not {current.time.dtype}"
+    else:
+        return
+    raise SceneError(f"This state does not fit the scene: it {problem}. Use one from a like scene.")
+
+
+def checked_model(model: Any, current: Model, state: SimState) -> Model:
+    """`model` with the dtypes of `current`, if it can take its place."""
+    check_pair(model, state)
+    refuse_tracers(model)
+    if jax.tree.structure(model) != jax.tree.structure(current):
+        raise SceneError("This model has other shapes or options. Start from scene.model.")
+
+    def fitted(path: tuple[Any, ...], new: Any, old: Any, field: Any) -> Any:
+        shape = old.shape[old.ndim - field.metadata["rank"] :]
+        if shape not in (np.shape(new), np.shape(new)[1:]):
+            name = jax.tree_util.keystr(path)
+            raise SceneError(f"model{name} must have shape {shape}, but has {np.shape(new)}.")
+        exact = isinstance(new, jax.Array) and new.dtype == old.dtype and not new.weak_type
+        return new if exact else jnp.asarray(np.asarray(new, old.dtype))
+
+    result = jax.tree.map_with_path(fitted, model, current, declarations(current))
+    check_values(result)
+    require(result.dt, "model.dt", sign="positive")
+    unchanged = all(a is b for a, b in zip(jax.tree.leaves(result), jax.tree.leaves(model)))
+    return model if unchanged else result

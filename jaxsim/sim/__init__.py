@@ -1,0 +1,1 @@
+"""The functional core: models, states, and the loops over time and environments."""

@@ -1,0 +1,49 @@
+"""Turning status bits into an error."""
+
+import numpy as np
+
+from ..errors import SceneError, SimulationError, listing
+from ..solvers.core.status import Status
+from .state import SimState
+from .values import is_traced
+
+_EXPLANATIONS = {
+    Status.BLOW_UP: (
+        "The motion blew up, and is frozen at its last good state",
+        "Look for a non-finite or huge control, or lower SimOptions(dt=) or raise substeps=",
+    ),
+    Status.CONTACT_OVERFLOW: (
+        "The contact buffer was full, and the shallowest contacts were dropped",
+        "Raise RigidOptions(max_contacts=)",
+    ),
+    Status.NEIGHBOR_OVERFLOW: ("A neighbour buffer was full", "Raise the solver's capacity"),
+    Status.OUT_OF_BOUNDS: ("A particle left its domain", "Widen the solver's bounds"),
+    Status.UNSTABLE: ("The step is too long for the material", "Raise SimOptions(substeps=)"),
+    Status.NOT_CONVERGED: (
+        "The constraint solver did not converge",
+        'Use js.init(precision="64"), or set RigidOptions(tolerance=) or iterations=',
+    ),
+    Status.UNSUPPORTED_CONTACT: (
+        "Two shapes that cannot collide with each other came within reach",
+        "Boxes, cylinders, ellipsoids and meshes collide only with planes. Use spheres and "
+        "capsules, or let them overlap with contype= and conaffinity= on the morphs",
+    ),
+}
+
+
+def check(state: SimState) -> None:
+    """Raise `SimulationError` if any environment has failed. A stack of states works too."""
+    if is_traced(state.status):
+        raise SceneError("js.check cannot run under jit or vmap. Return the state, then check it.")
+    status = np.asarray(state.status)
+    if not status.any():
+        return
+    lines = []
+    for bit, (cause, remedy) in _EXPLANATIONS.items():
+        if (failed := (status & bit.value) != 0).any():
+            where = ""
+            if status.ndim:
+                envs = np.flatnonzero(failed.reshape(-1, status.shape[-1]).any(axis=0))
+                where = f" in environments {listing(envs.tolist())}"
+            lines.append(f"{bit.name}{where}. {cause}. {remedy}.")
+    raise SimulationError("\n".join([*lines, "The status stays set until the state is reset."]))

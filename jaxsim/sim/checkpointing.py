@@ -1,0 +1,62 @@
+"""A loop over time whose backward pass needs memory in the square root of its length.
+
+Going backward, each step is recomputed from its saved input, except for its costly solves, whose
+solutions are saved too. A long loop saves one carry for each chunk of about sqrt(n) steps, and runs
+a chunk forward once more when the backward pass reaches it.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..solvers.core.linalg import SOLUTION
+
+Body = Callable[[Any, Any], tuple[Any, Any]]
+
+_FLAT_STEPS = 128
+_FLAT_BYTES = 2**24
+
+
+def recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """`fn`, saving only its inputs and its solutions for the backward pass."""
+    policy = jax.checkpoint_policies.save_only_these_names(SOLUTION)
+    return jax.checkpoint(fn, policy=policy, prevent_cse=False)
+
+
+def _chunk_length(n: int) -> int:
+    """Near sqrt(n), and if possible a divisor of n, so that no input is copied to pad it."""
+    root = math.isqrt(n - 1) + 1
+    divisors = [k for k in range(root // 2 + 1, 2 * root) if n % k == 0]
+    return min(divisors, key=lambda k: k + n // k, default=root)
+
+
+def loop(body: Body, carry: Any, xs: Any, n: int) -> tuple[Any, Any]:
+    """`lax.scan` for a `body` whose work is `recomputed`."""
+    saved = n * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(carry))
+    if n <= 16 or (n <= _FLAT_STEPS and saved <= _FLAT_BYTES):
+        return lax.scan(body, carry, xs, length=n)
+    length = _chunk_length(n)
+    count = math.ceil(n / length)
+    spare = count * length - n
+
+    def chunked(x: Array) -> Array:
+        x = jnp.concatenate([x, x[:spare]]) if spare else x
+        return x.reshape(count, length, *x.shape[1:])
+
+    def padded_body(carry: Any, item: tuple[Array, Any]) -> tuple[Any, Any]:
+        index, x = item
+        if not spare:
+            return body(carry, x)
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(body, carry, x)[1])
+        return lax.cond(index < n, body, lambda carry, _: (carry, blank), carry, x)
+
+    def chunk(carry: Any, items: Any) -> tuple[Any, Any]:
+        return lax.scan(padded_body, carry, items)
+
+    items = jnp.arange(count * length).reshape(count, length), jax.tree.map(chunked, xs)
+    carry, ys = lax.scan(jax.checkpoint(chunk, prevent_cse=False), carry, items)
+    return carry, jax.tree.map(lambda y: y.reshape(count * length, *y.shape[2:])[:n], ys)

@@ -1,0 +1,76 @@
+"""`Model`: the structure of a scene and all its physical numbers."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..errors import SceneError
+from ..solvers.core.pytree import Struct, array, declarations, static
+from ..solvers.rigid.model import RigidModel
+from .layout import Layout
+from .solvers import SOLVER_NAMES
+from .values import as_array, require
+
+
+class Model(Struct):
+    """Every leaf takes `grad` and `vmap`. A leaf is shared, or has a leading axis of environments."""
+
+    layout: Layout = static()
+    substeps: tuple[tuple[str, int], ...] = static()  # of each solver in use
+    dt: Array = array(0, nonnegative=True)  # s
+    gravity: Array = array(1)  # (3,) m/s^2
+    rigid: RigidModel | None = None
+    mpm: Any = None
+    fem: Any = None
+    pbd: Any = None
+    sph: Any = None
+    smoke: Any = None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed. `gravity` replaces any that a solver has of its own."""
+        for name, shape, sign in (("dt", (), "positive"), ("gravity", (3,), "")):
+            if name in changes:
+                value = as_array(changes[name], self.dt.dtype, name)
+                if shape not in (value.shape, value.shape[1:]):
+                    raise SceneError(
+                        f"{name} must have shape {shape}, or one more axis in front for "
+                        f"environments, but has {value.shape}."
+                    )
+                require(value, name, sign=sign)
+                changes[name] = jnp.asarray(value)
+        for name in SOLVER_NAMES if "gravity" in changes else ():
+            part = changes.get(name, getattr(self, name))
+            if getattr(part, "gravity", None) is not None:
+                changes[name] = part.replace(gravity=changes["gravity"])
+        return super().replace(**changes)
+
+    @cached_property
+    def batched(self) -> tuple[bool, ...]:
+        """Whether each leaf has an axis of environments: its rank exceeds its declared one."""
+        leaves, fields = jax.tree.leaves(self), jax.tree.leaves(declarations(self))
+        return tuple(jnp.ndim(x) > field.metadata["rank"] for x, field in zip(leaves, fields))
+
+    @property
+    def env_axes(self) -> Any:
+        """`in_axes` for `jax.vmap`: 0 for the leaves that vary by environment, else None."""
+        return jax.tree.structure(self).unflatten([0 if b else None for b in self.batched])
+
+    @cached_property
+    def n_envs(self) -> int | None:
+        """How many environments the leaves have, or None if all are shared."""
+        sizes = {len(x) for x, batched in zip(jax.tree.leaves(self), self.batched) if batched}
+        if len(sizes) > 1:
+            raise SceneError(f"The model mixes parameters for {sorted(sizes)} environments.")
+        return sizes.pop() if sizes else None
+
+
+def check_values(model: Model) -> None:
+    """Refuse a model with a non-finite parameter, or a negative one where that is unphysical."""
+    fields = jax.tree.leaves(declarations(model))
+    for (path, leaf), field in zip(jax.tree.leaves_with_path(model), fields):
+        sign = "non-negative" if field.metadata["nonnegative"] else ""
+        name = f"model{jax.tree_util.keystr(path)}"
+        require(leaf, name, sign=sign, unbounded=field.metadata["unbounded"])

@@ -1,0 +1,81 @@
+"""The base of frozen, validated settings, and the field types that they share."""
+
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from .errors import SceneError, suggestion
+
+
+def _plain(value: Any) -> Any:
+    """NumPy and JAX values as Python's own."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    try:
+        return value.tolist() if hasattr(value, "tolist") else value
+    except (TypeError, AttributeError):
+        raise ValueError("cannot be traced; build first, then use a setter with model=") from None
+
+
+Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_plain)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_plain)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_plain)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_plain)]
+
+
+def _length(n: int) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        value = _plain(value)
+        if not isinstance(value, list) or len(value) != n:
+            raise ValueError(f"needs {n} numbers")
+        return value
+
+    return BeforeValidator(check)
+
+
+Vector = Annotated[tuple[Finite, Finite, Finite], _length(3)]
+Extents = Annotated[tuple[Positive, Positive, Positive], _length(3)]
+Quaternion = Annotated[tuple[Finite, Finite, Finite, Finite], _length(4)]
+
+
+class Frozen(pydantic.BaseModel):
+    """Settings that cannot change. Passing None leaves a field unset."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, *positional: Any, **values: Any) -> None:
+        name, fields = type(self).__name__, type(self).model_fields
+        if positional:
+            raise SceneError(f"{name} takes keyword arguments only: {', '.join(fields)}.")
+        try:
+            super().__init__(
+                **{k: v for k, v in values.items() if v is not None or k not in fields}
+            )
+        except pydantic.ValidationError as error:
+            problems = (self._explain(dict(detail)) for detail in error.errors())
+            raise SceneError(f"{name}: {' '.join(problems)}") from None
+
+    @classmethod
+    def _explain(cls, detail: dict[str, Any]) -> str:
+        message = detail["msg"].removeprefix("Value error, ").rstrip(".")
+        if not detail["loc"]:
+            return f"{message}."
+        field = detail["loc"][0]
+        if detail["type"] == "extra_forbidden":
+            return f"there is no argument {field!r}. {suggestion(field, cls.model_fields)}"
+        if detail["type"] == "missing":
+            return f"{field}= is required."
+        return f"{field} {message.removeprefix('Input ')}, but got {detail['input']!r}."
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise SceneError(f"{type(self).__name__} is frozen. Use .replace({name}=...) for a copy.")
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return type(self)(**{**{k: getattr(self, k) for k in self.model_fields_set}, **changes})
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """A copy whose unset fields read as `defaults`, and still count as unset."""
+        values = {**defaults, **{k: getattr(self, k) for k in self.model_fields_set}}
+        return self.model_construct(set(self.model_fields_set), **{**dict(self), **values})

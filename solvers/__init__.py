@@ -1,0 +1,1 @@
+"""The physics: pure JAX functions of one environment, with no files and no scene."""

@@ -1,0 +1,71 @@
+"""Immutable records: `Struct` for arrays, `Static` for the structure that goes with them."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import Any, Self, dataclass_transform
+
+import jax
+
+
+def array(rank: int, *, unbounded: bool = False, nonnegative: bool = False) -> Any:
+    """Declare an array field by its rank in one environment; one more axis means a batch.
+
+    Args:
+        rank: The number of axes.
+        unbounded: Infinite values are meaningful, as in a range that is open at one end.
+        nonnegative: Negative values are unphysical, as for a mass.
+    """
+    metadata = {"rank": rank, "unbounded": unbounded, "nonnegative": nonnegative}
+    return dataclasses.field(metadata=metadata)
+
+
+def static() -> Any:
+    """Declare a hashable field that is part of the compiled program, not of its inputs."""
+    return dataclasses.field(metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(array, static))
+class Struct:
+    """Base of frozen dataclasses that are pytrees."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, eq=False)(cls)
+        jax.tree_util.register_dataclass(cls)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with the named fields changed."""
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Static:
+    """Base of frozen dataclasses of tuples, strings and integers, compared by content.
+
+    `jit` compares static data on every call, so the content is digested once.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, eq=False)(cls)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and self.digest == other.digest
+
+
+def declarations(tree: Any) -> Any:
+    """Replace each array of nested `Struct`s with the `dataclasses.Field` that declares it."""
+    changes = {}
+    for field in dataclasses.fields(tree):
+        value = getattr(tree, field.name)
+        if isinstance(value, Struct):
+            changes[field.name] = declarations(value)
+        elif "rank" in field.metadata and value is not None:
+            changes[field.name] = field
+    return dataclasses.replace(tree, **changes)

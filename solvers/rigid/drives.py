@@ -1,0 +1,69 @@
+"""Forces that act in the joints: springs and dampers, actuators, and the PD controllers."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..core import safe
+from ..core.arrays import matmul
+from ..core.pytree import Struct
+from . import coordinates
+from .model import RigidModel
+from .state import ControlMode, RigidSolverState
+from .topology import JointType
+
+
+class Drive(Struct):
+    """A joint force, and minus its derivative by velocity, for the implicit integrators."""
+
+    force: Array
+    damping: Array
+
+
+def passive_force(model: RigidModel, state: RigidSolverState) -> Array:
+    stretch = coordinates.difference(model.topology, state.qpos, model.joints.qpos_spring)
+    return -model.dofs.stiffness * stretch - model.dofs.damping * state.qvel
+
+
+def _saturate(force: Array, bounds: Array) -> tuple[Array, Array]:
+    """The clamped force, and whether it still responds."""
+    lower, upper = bounds[:, 0], bounds[:, 1]
+    return safe.clip(force, lower, upper), (force > lower) & (force < upper)
+
+
+def controllers(model: RigidModel, state: RigidSolverState) -> Drive:
+    """A force u, kv (u - v), or kp (u - q) - kv v, by each mode. `damping` is a diagonal."""
+    topology, dofs, target = model.topology, model.dofs, state.dofs_target
+    by_force = state.dofs_mode == ControlMode.FORCE.value
+    by_position = state.dofs_mode == ControlMode.POSITION.value
+    goal = coordinates.from_dofs(topology, jnp.where(by_position, target, 0.0))
+    error = coordinates.difference(topology, goal, state.qpos)
+    servo = jnp.where(by_position, dofs.kp * error, dofs.kv * target) - dofs.kv * state.qvel
+    force, responsive = _saturate(jnp.where(by_force, target, servo), dofs.force_range)
+    return Drive(force, jnp.where(responsive & ~by_force, dofs.kv, 0.0))
+
+
+def actuators(model: RigidModel, state: RigidSolverState) -> Drive:
+    """The affine actuators of `Actuators`. `damping` is a matrix."""
+    topology, structure, params = model.topology, model.structure, model.actuators
+    on_joint = np.asarray(structure.actuator_joint, int)[:, None] == topology.dof_joint[None]
+    moment = jnp.where(on_joint, params.gear[:, topology.dof_place], 0.0)
+    ctrl, _ = _saturate(state.ctrl, params.ctrl_range)
+
+    position = coordinates.to_dofs(topology, state.qpos)
+    length = matmul(jnp.where(topology.dof_type == JointType.FREE, 0.0, position), moment.T)
+    velocity = matmul(state.qvel, moment.T)
+    if any(structure.actuator_wraps):
+        turn = 2 * np.pi * safe.sqrt(jnp.sum(params.gear[:, :3] ** 2, axis=1))
+        turns = jnp.round(safe.divide(ctrl - length, turn))
+        length += jnp.where(np.asarray(structure.actuator_wraps), turns * turn, 0.0)
+
+    constant, by_length, by_velocity = jnp.unstack(
+        params.gain * ctrl[:, None] + params.bias, axis=1
+    )
+    force, responsive = _saturate(
+        constant + by_length * length + by_velocity * velocity, params.force_range
+    )
+    total, _ = _saturate(matmul(force, moment), model.dofs.actuator_force_range)
+    slope = jnp.where(responsive, -by_velocity, 0.0)
+    return Drive(total, matmul(moment.T, slope[:, None] * moment))

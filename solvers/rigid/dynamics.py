@@ -1,0 +1,64 @@
+"""The equation of motion M(q) a + c(q, v) = f: composite rigid bodies and Newton-Euler.
+
+In world axes, the recursions of both algorithms are sums over ancestors or descendants, and each
+such sum is one product with a constant mask.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..core.arrays import materialize, matmul, stack, sum_over
+from ..core.linalg import add_diagonal
+from ..core.pytree import Struct
+from ..core.spatial import Inertia, Spatial
+from ..core.vector import Mat3, Vec3
+from .kinematics import Kinematics
+from .model import RigidModel
+from .topology import Topology
+
+
+class Bodies(Struct):
+    """The mass of each link, about its tree's origin."""
+
+    com: Vec3
+    inertia: Inertia
+
+
+def place_bodies(model: RigidModel, kinematics: Kinematics) -> Bodies:
+    links = model.links
+    rotation = materialize(kinematics.links.quat.matrix())
+    com = materialize(kinematics.links.pos - kinematics.link_origin + rotation @ Vec3.of(links.com))
+    return Bodies(com, materialize(Inertia.of(links.mass, com, rotation, Mat3.of(links.inertia))))
+
+
+def mass_matrix(model: RigidModel, kinematics: Kinematics, bodies: Bodies) -> Array:
+    """M[i, j] = S_j . (I_i S_i) for j above i, where I_i is the inertia of all that i moves."""
+    topology = model.topology
+    momenta = sum_over(topology.moves.T, bodies.inertia) @ kinematics.axes
+    products = matmul(stack(momenta).T, stack(kinematics.axes))
+    lower = np.tril(topology.moves[topology.dof_link])
+    matrix = jnp.where(lower, products, jnp.where(lower.T, products.T, 0.0))
+    return add_diagonal(matrix, model.dofs.armature)
+
+
+def inertial_forces(
+    topology: Topology, kinematics: Kinematics, bodies: Bodies, qvel: Array
+) -> Spatial:
+    """The force that each link needs to keep `qvel` constant: I a + v x I v."""
+    rates = materialize(kinematics.axes * qvel)
+    velocity = sum_over(topology.moves, rates)
+    acceleration = sum_over(topology.moves, sum_over(topology.carries, rates).cross_motion(rates))
+    momentum = materialize(bodies.inertia @ velocity)
+    return bodies.inertia @ acceleration + velocity.cross_force(momentum)
+
+
+def applied_forces(bodies: Bodies, gravity: Array, wrench: Array) -> Spatial:
+    """Weight and the external force and torque, all acting at each centre of mass."""
+    force = Vec3.of(wrench[:, :3]) + Vec3.of(gravity) * bodies.inertia.mass
+    return Spatial(Vec3.of(wrench[:, 3:]) + bodies.com.cross(force), force)
+
+
+def to_joints(topology: Topology, kinematics: Kinematics, forces: Spatial) -> Array:
+    """The joint forces that are equivalent to a spatial force on each link."""
+    return kinematics.axes.dot(sum_over(topology.moves.T, forces))

@@ -1,0 +1,107 @@
+"""Forward dynamics: from a state to its acceleration."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ..core.linalg import add_diagonal
+from ..core.pytree import Struct
+from ..core.status import Status, flag
+from . import collision, drives, dynamics, joint_constraints, mujoco_law, newton
+from .inverse_inertia import InverseInertia, inverse_inertia
+from .kinematics import Kinematics, forward_kinematics
+from .model import RigidModel
+from .penalties import Penalty
+from .state import RigidSolverState
+
+MAX_ITERATIONS = 100
+"""The cap on Newton iterations when none is given. Reaching this one is reported."""
+
+TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
+
+
+class ContactLaw(NamedTuple):
+    """A law mixes parameters for each pair of geoms, and turns contacts into a convex term."""
+
+    derive: Callable[[RigidModel, InverseInertia, Array], Any]
+    penalty: Callable[[RigidModel, Any, collision.Contacts, Array], Penalty]
+
+
+CONTACT_LAWS = {"mujoco": ContactLaw(mujoco_law.derive, mujoco_law.penalty)}
+
+
+class Derived(Struct):
+    """What a step needs that depends on the model alone."""
+
+    dt: Array
+    gravity: Array
+    joints: joint_constraints.JointResponses | None
+    pairs: Any
+
+
+class Motion(Struct):
+    """The acceleration, and what the implicit integrators need to correct it."""
+
+    qacc: Array
+    status: Array
+    mass: Array
+    actuator_damping: Array
+    kinematics: Kinematics
+    bodies: dynamics.Bodies
+
+
+def derive(model: RigidModel, dt: Array, gravity: Array) -> Derived:
+    gravity = gravity if model.gravity is None else model.gravity
+    if not model.topology.n_dofs:
+        return Derived(dt, gravity, None, None)
+    inverse = inverse_inertia(model)
+    law = CONTACT_LAWS[model.structure.contact_model]
+    pairs = law.derive(model, inverse, dt) if model.structure.pairs else None
+    return Derived(dt, gravity, joint_constraints.derive(model, inverse.dofs, dt), pairs)
+
+
+def _constraints(
+    model: RigidModel, derived: Derived, state: RigidSolverState, kinematics: Kinematics
+) -> tuple[tuple[Penalty, ...], Array]:
+    structure, status = model.structure, jnp.int32(0)
+    assert derived.joints is not None, "a model with no joints is never solved"
+    penalties = joint_constraints.penalties(model, derived.joints, state)
+    if structure.pairs or structure.watched_pairs:
+        shapes = collision.place_geoms(model, kinematics.links)
+    if structure.pairs:
+        contacts, status = collision.find_contacts(model, kinematics, shapes)
+        law = CONTACT_LAWS[structure.contact_model]
+        penalties.append(law.penalty(model, derived.pairs, contacts, state.qvel))
+    if structure.watched_pairs:
+        status |= collision.watch(model, shapes)
+    return tuple(penalties), status
+
+
+def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Motion:
+    structure, topology = model.structure, model.topology
+    kinematics = forward_kinematics(model, state.qpos, state.mounts)
+    bodies = dynamics.place_bodies(model, kinematics)
+    mass = dynamics.mass_matrix(model, kinematics, bodies)
+
+    on_links = dynamics.applied_forces(bodies, derived.gravity, state.links_wrench)
+    on_links -= dynamics.inertial_forces(topology, kinematics, bodies, state.qvel)
+    controllers, actuators = drives.controllers(model, state), drives.actuators(model, state)
+    force = dynamics.to_joints(topology, kinematics, on_links) + drives.passive_force(model, state)
+    force += controllers.force + actuators.force
+    if structure.integrator != "rk4":
+        # The controllers' damping acts on the new velocity, inside the solve, so that it is stable
+        # on the lightest link and constraints push against what the joint really resists.
+        mass = add_diagonal(mass, derived.dt * controllers.damping)
+
+    penalties, status = _constraints(model, derived, state, kinematics)
+    qacc, unfinished = newton.solve(
+        newton.Problem(mass, force, penalties),
+        state.qacc,
+        structure.iterations or MAX_ITERATIONS,
+        structure.tolerance or TOLERANCE[force.dtype.name],
+    )
+    if structure.iterations is None:
+        status |= flag(Status.NOT_CONVERGED, unfinished > 0)
+    return Motion(qacc, status, mass, actuators.damping, kinematics, bodies)

@@ -1,0 +1,53 @@
+"""How readily each link and joint yields to a force, in the reference pose.
+
+Soft constraints are scaled by these, so that a robot sinks into the floor by the same depth
+whatever its mass. They are functions of the model, and carry its derivatives.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..core.arrays import matmul
+from ..core.linalg import solve_definite
+from ..core.pytree import Struct
+from ..core.vector import Vec3
+from .dynamics import mass_matrix, place_bodies
+from .kinematics import forward_kinematics, identity_poses
+from .model import RigidModel
+
+
+class InverseInertia(Struct):
+    """Diagonals of J M^-1 J^T, each averaged over the three directions."""
+
+    linear: Array  # (links,) at the centre of mass
+    angular: Array  # (links,)
+    dofs: Array  # (dofs,)
+
+
+def inverse_inertia(model: RigidModel) -> InverseInertia:
+    topology, qpos = model.topology, model.joints.qpos0
+    mounts = identity_poses(len(topology.mounted_links), qpos.dtype)
+    kinematics = forward_kinematics(model, qpos, mounts)
+    bodies = place_bodies(model, kinematics)
+    mass = mass_matrix(model, kinematics, bodies)
+    inverse = solve_definite(mass, jnp.eye(topology.n_dofs, dtype=qpos.dtype))
+
+    def mean_response(columns: Vec3) -> Array:
+        jacobian = jnp.stack([jnp.where(topology.moves, column, 0.0) for column in columns])
+        return jnp.sum(matmul(jacobian, inverse) * jacobian, axis=(0, 2)) / 3
+
+    spin = Vec3(*(c[None] for c in kinematics.axes.angular))
+    shift = Vec3(*(c[None] for c in kinematics.axes.linear))
+    linear = mean_response(shift + spin.cross(Vec3(*(c[:, None] for c in bodies.com))))
+    triple = topology.dof_start[topology.dof_joint] + topology.dof_place // 3 * 3
+    alike = (triple[:, None] == triple[None]).astype(qpos.dtype)
+    dofs = matmul(alike / alike.sum(axis=1, keepdims=True), jnp.diagonal(inverse))
+
+    point = np.isin(np.arange(topology.n_links), model.structure.point_masses)
+    by_mass = 1 / jnp.where(point, model.links.mass, 1.0)
+    return InverseInertia(
+        jnp.where(point, by_mass, linear),
+        mean_response(spin),
+        jnp.where(point[topology.dof_link], by_mass[topology.dof_link], dofs),
+    )

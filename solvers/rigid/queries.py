@@ -1,0 +1,68 @@
+"""Quantities that users read, and edits that need the kinematics, for one environment."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ..core.vector import Quat, Vec3
+from . import drives, dynamics
+from .kinematics import forward_kinematics, with_link_poses
+from .model import RigidModel
+from .state import RigidSolverState
+from .topology import JointType
+
+
+def link_velocities(model: RigidModel, state: RigidSolverState) -> Array:
+    """(links, 6): the velocity of each link's origin, then its spin, in world axes."""
+    kinematics = forward_kinematics(model, state.qpos, state.mounts)
+    motion = kinematics.velocities(model.topology, state.qvel)
+    linear = motion.at(kinematics.links.pos - kinematics.link_origin)
+    return jnp.concatenate([linear.array(), motion.angular.array()], axis=1)
+
+
+def link_centres(model: RigidModel, state: RigidSolverState) -> Array:
+    """(links, 4): each link's centre of mass in the world, then its mass."""
+    centres = forward_kinematics(model, state.qpos, state.mounts).links.apply(
+        Vec3.of(model.links.com)
+    )
+    return jnp.concatenate([centres.array(), model.links.mass[:, None]], axis=1)
+
+
+def mass_matrix(model: RigidModel, state: RigidSolverState) -> Array:
+    kinematics = forward_kinematics(model, state.qpos, state.mounts)
+    return dynamics.mass_matrix(model, kinematics, dynamics.place_bodies(model, kinematics))
+
+
+def control_force(model: RigidModel, state: RigidSolverState) -> Array:
+    return drives.controllers(model, state).force
+
+
+def _free_joint_start(model: RigidModel, link: int) -> int | None:
+    topology = model.topology
+    free = (j for j in topology.joints_of_type(JointType.FREE) if topology.joint_link[j] == link)
+    return next((int(topology.q_start[j]) for j in free), None)
+
+
+def move_root(
+    link: int, model: RigidModel, state: RigidSolverState, pos: Array
+) -> RigidSolverState:
+    """Put a root link at `pos`, by its free joint or else by its mount."""
+    if (q := _free_joint_start(model, link)) is not None:
+        return with_link_poses(model, state.replace(qpos=state.qpos.at[q : q + 3].set(pos)))
+    mount = model.topology.mounted_links.index(link)
+    arm = state.mounts[mount, :3] - with_link_poses(model, state).links_pos[link]
+    return with_link_poses(model, state.replace(mounts=state.mounts.at[mount, :3].set(pos + arm)))
+
+
+def turn_root(
+    link: int, model: RigidModel, state: RigidSolverState, wxyz: Array
+) -> RigidSolverState:
+    """Turn a root link about its own origin, to the orientation `wxyz`."""
+    goal = Quat.of(wxyz).normalized()
+    if (q := _free_joint_start(model, link)) is not None:
+        qpos = state.qpos.at[q + 3 : q + 7].set(goal.array())
+        return with_link_poses(model, state.replace(qpos=qpos))
+    mount, now = model.topology.mounted_links.index(link), with_link_poses(model, state)
+    turn, origin = goal @ Quat.of(now.links_quat[link]).inverse(), now.links_pos[link]
+    pos = origin + turn.rotate(Vec3.of(state.mounts[mount, :3] - origin)).array()
+    pose = jnp.concatenate([pos, (turn @ Quat.of(state.mounts[mount, 3:])).array()])
+    return with_link_poses(model, state.replace(mounts=state.mounts.at[mount].set(pose)))

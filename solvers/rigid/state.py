@@ -1,0 +1,50 @@
+"""The state of the rigid solver."""
+
+import enum
+
+import jax.numpy as jnp
+from jax import Array
+
+from ..core.pytree import Struct, array
+
+MAX_SPEED = 1e6
+"""Beyond this, in m/s or rad/s, a motion has blown up. Its square must be safe in float32."""
+
+MAX_POSITION = 1e9
+
+
+class ControlMode(enum.IntEnum):
+    """What `dofs_target` means."""
+
+    FORCE = 0
+    VELOCITY = 1
+    POSITION = 2
+
+
+class RigidSolverState(Struct):
+    """All that the future of the rigid bodies depends on, and the link poses as outputs."""
+
+    qpos: Array = array(1)  # a free joint has position, then quaternion
+    qvel: Array = array(1)  # a free joint has world linear, then body angular velocity
+    qacc: Array = array(1)  # of the last solve, where the next one starts
+    links_pos: Array = array(2)  # (links, 3) in the world; never read by `step`
+    links_quat: Array = array(2)  # (links, 4) wxyz, in the world; never read by `step`
+    mounts: Array = array(2)  # (mounts, 7) position and wxyz under each root with no free joint
+    ctrl: Array = array(1)  # (actuators,)
+    dofs_target: Array = array(1)
+    dofs_mode: Array = array(1)  # `ControlMode` values
+    links_wrench: Array = array(2)  # (links, 6) world force and torque at the centre of mass
+
+
+def is_sound(state: RigidSolverState) -> Array:
+    """Whether the motion is finite and bounded. NaN fails every comparison."""
+    return jnp.all(jnp.abs(state.qvel) < MAX_SPEED) & jnp.all(jnp.abs(state.qpos) < MAX_POSITION)
+
+
+def frozen(state: RigidSolverState) -> RigidSolverState:
+    """The state to keep after a step from `state` failed: the same, less any non-finite input."""
+    return state.replace(
+        ctrl=jnp.where(jnp.isfinite(state.ctrl), state.ctrl, 0.0),
+        dofs_target=jnp.where(jnp.isfinite(state.dofs_target), state.dofs_target, 0.0),
+        links_wrench=jnp.zeros_like(state.links_wrench),
+    )

@@ -1,0 +1,28 @@
+"""One step of the rigid solver, for one environment."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from .forward import Derived
+from .integrators import implicit_in_velocity, runge_kutta
+from .kinematics import with_link_poses
+from .model import RigidModel
+from .state import RigidSolverState
+
+
+def step(
+    model: RigidModel, derived: Derived, state: RigidSolverState, substeps: int = 1
+) -> tuple[RigidSolverState, Array]:
+    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+    integrate = runge_kutta if model.structure.integrator == "rk4" else implicit_in_velocity
+    if not model.topology.n_dofs:
+        status = jnp.int32(0)
+    elif substeps == 1:
+        state, status = integrate(model, derived, state)
+    else:
+        state, statuses = lax.scan(
+            lambda s, _: integrate(model, derived, s), state, length=substeps
+        )
+        status = jnp.bitwise_or.reduce(statuses)
+    state = state.replace(links_wrench=jnp.zeros_like(state.links_wrench))
+    return with_link_poses(model, state), status

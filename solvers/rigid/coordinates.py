@@ -31,6 +31,19 @@ def difference(topology: Topology, qpos: Array, start: Array) -> Array:
     return _merge((qpos - start)[qs], turn.log().array(), (dofs, spins))
 
 
+def tangent_rate(topology: Topology, displacement: Array, qvel: Array) -> Array:
+    """The rate of the `displacement` in `integrate` that gives the velocity `qvel`.
+
+    For a rotation vector r and a spin w it is w + r x w / 2 + r x (r x w) / 12, to fourth order.
+    """
+    dofs, spins = topology.straight[1], topology.quaternions[1]
+    if not len(spins):
+        return qvel
+    r, w = Vec3.of(displacement[spins]), Vec3.of(qvel[spins])
+    rate = w + r.cross(w) * 0.5 + r.cross(r.cross(w)) * (1 / 12)
+    return _merge(qvel[dofs], rate.array(), (dofs, spins))
+
+
 def _zero(topology: Topology, like: Array) -> Array:
     qpos = np.zeros(topology.n_qs, like.dtype)
     qpos[topology.quaternions[0][:, 0]] = 1

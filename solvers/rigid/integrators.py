@@ -67,11 +67,14 @@ def implicit_in_velocity(
 def runge_kutta(
     model: RigidModel, derived: Derived, state: RigidSolverState
 ) -> tuple[RigidSolverState, Array]:
-    """The classical fourth-order method. A loop over its stages compiles the dynamics once."""
+    """The classical fourth-order method, in the form of Munthe-Kaas for rotations.
+
+    A loop over its stages compiles the dynamics once.
+    """
     topology, h = model.topology, derived.dt
 
-    def moved(fraction: Array | float, qvel: Array, qacc: Array) -> RigidSolverState:
-        qpos = coordinates.integrate(topology, state.qpos, h * fraction * qvel)
+    def moved(fraction: Array | float, rate: Array, qacc: Array) -> RigidSolverState:
+        qpos = coordinates.integrate(topology, state.qpos, h * fraction * rate)
         return state.replace(qpos=qpos, qvel=state.qvel + h * fraction * qacc, qacc=qacc)
 
     def stage(
@@ -79,10 +82,11 @@ def runge_kutta(
     ) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
         trial = moved(fraction, *last)
         motion = forward(model, derived, trial)
-        return (trial.qvel, motion.qacc), (trial.qvel, motion.qacc, motion.status)
+        rate = coordinates.tangent_rate(topology, h * fraction * last[0], trial.qvel)
+        return (rate, motion.qacc), (rate, motion.qacc, motion.status)
 
     fractions = jnp.array([0, 0.5, 0.5, 1], h.dtype)
     weights = jnp.array([1 / 6, 1 / 3, 1 / 3, 1 / 6], h.dtype)
-    _, (qvels, qaccs, statuses) = lax.scan(stage, (state.qvel, state.qacc), fractions)
-    final = moved(1.0, matmul(weights, qvels), matmul(weights, qaccs))
+    _, (rates, qaccs, statuses) = lax.scan(stage, (state.qvel, state.qacc), fractions)
+    final = moved(1.0, matmul(weights, rates), matmul(weights, qaccs))
     return final.replace(qacc=qaccs[-1]), jnp.bitwise_or.reduce(statuses)

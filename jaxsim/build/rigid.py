@@ -129,7 +129,7 @@ def _structure(
     options: RigidOptions,
 ) -> rigid.RigidStructure:
     pairs, watched = find_pairs(entities, options)
-    slots = [(geoms[a].type, COLLIDERS[geoms[a].type, geoms[b].type].slots) for a, b in pairs]
+    slots = [(geoms[a].type, COLLIDERS[geoms[a].type, geoms[b].type][1]) for a, b in pairs]
     on_planes = sum(count for kind, count in slots if kind == ShapeType.PLANE)
     # Room to lie flat on the floor, or for a few more contacts than can hold every joint still.
     capacity = options.max_contacts or max(on_planes, whole.topology.n_dofs + 8)

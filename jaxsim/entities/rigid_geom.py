@@ -15,6 +15,7 @@ from ..solvers.core.arrays import matmul
 from ..solvers.core.vector import Quat
 from ..solvers.geometry.mass import inertia_from_spread, moments, spread_from_inertia
 from ..solvers.geometry.shapes import ShapeType
+from ..solvers.rigid import queries
 from .entity import Part
 from .rigid_parameters import set_friction
 
@@ -59,6 +60,22 @@ class RigidGeom(Part):
     @property
     def link(self) -> Any:
         return self.entity.links[self.desc.link]
+
+    def _pose(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Array:
+        access = self._access(envs_idx, state, model)
+        return access.select(access.compute(queries.geom_poses), self._row(access))
+
+    def get_pos(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """The centre, in the world. Needs the model."""
+        return self._pose(envs_idx, state, model)[..., :3]
+
+    def get_quat(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """The orientation in the world, as wxyz. Needs the model."""
+        return self._pose(envs_idx, state, model)[..., 3:]
 
     def _convention(self) -> tuple[np.ndarray, np.ndarray]:
         if self.type == ShapeType.PLANE:

@@ -13,7 +13,7 @@ _EXPLANATIONS = {
         "Look for a non-finite or huge control, or lower SimOptions(dt=) or raise substeps=",
     ),
     Status.CONTACT_OVERFLOW: (
-        "The contact buffer was full, and the shallowest contacts were dropped",
+        "The contact buffer was full, so some contacts were dropped",
         "Raise RigidOptions(max_contacts=)",
     ),
     Status.NEIGHBOR_OVERFLOW: ("A neighbour buffer was full", "Raise the solver's capacity"),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 from jax import Array
 
 from ..errors import SceneError
@@ -50,6 +51,10 @@ def check_pair(model: Model, state: SimState) -> None:
         raise SceneError(
             f"The model has parameters for {model.n_envs} environments, but the state has "
             f"{describe_batch(state.n_envs)}. Match them with js.broadcast or js.take."
+        )
+    if jax.dtypes.canonicalize_dtype(model.dt.dtype) != model.dt.dtype:
+        raise SceneError(
+            'The model is float64, but 64-bit mode is off. Call js.init(precision="64").'
         )
     if model.dt.dtype != state.time.dtype:
         raise SceneError(

@@ -5,7 +5,7 @@ fuses the arithmetic on them into a few loops, but recomputes a shared producer 
 unless it is told to store it. The functions here stack the components, act once, and store.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import jax
@@ -15,42 +15,51 @@ from jax import Array, lax
 
 T = TypeVar("T")
 
+_FUSED_ROWS = 8  # XLA's CPU backend compiles a longer stack as one kernel for each row
+
 
 def matmul(a: Array | np.ndarray, b: Array | np.ndarray) -> Array:
     """A product at full precision, whatever JAX's default is."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
+def _groups(tree: object) -> list[Array]:
+    rows = jnp.broadcast_arrays(*jax.tree.leaves(tree))
+    groups = [jnp.stack(rows[i : i + _FUSED_ROWS]) for i in range(0, len(rows), _FUSED_ROWS)]
+    return lax.optimization_barrier(groups)
+
+
+def _rebuilt(like: T, groups: Iterable[Array]) -> T:
+    return jax.tree.structure(like).unflatten([row for g in groups for row in jnp.unstack(g)])
+
+
 def stack(tree: object) -> Array:
-    """The leaves of `tree`, broadcast together, as the rows of one array."""
-    return jnp.stack(jnp.broadcast_arrays(*jax.tree.leaves(tree)))
-
-
-def _stacked(operation: Callable[[Array], Array], tree: T) -> T:
-    rows = operation(lax.optimization_barrier(stack(tree)))
-    return jax.tree.unflatten(jax.tree.structure(tree), jnp.unstack(rows))
+    """The leaves of `tree`, broadcast together, as the rows of one stored array."""
+    groups = _groups(tree)
+    return groups[0] if len(groups) == 1 else jnp.concatenate(groups)
 
 
 def materialize(tree: T) -> T:
     """Compute `tree` once and store it."""
-    return _stacked(lambda rows: rows, tree)
+    return _rebuilt(tree, _groups(tree))
 
 
 def take(tree: T, index: Array | np.ndarray) -> T:
     """The items at `index` of every component."""
-    return _stacked(
-        lambda rows: lax.optimization_barrier(rows.at[:, index].get(mode="promise_in_bounds")), tree
-    )
+    rows = stack(tree).at[:, index].get(mode="promise_in_bounds")
+    return _rebuilt(tree, [lax.optimization_barrier(rows)])
 
 
 def sum_over(mask: np.ndarray, tree: T) -> T:
     """Item i of the result is the sum of the items j of `tree` with `mask[i, j]`."""
-    return _stacked(lambda rows: matmul(rows, mask.T.astype(rows.dtype)), tree)
+    rows = stack(tree)
+    return _rebuilt(tree, [matmul(rows, mask.T.astype(rows.dtype))])
 
 
-def concatenate(trees: Sequence[T]) -> T:
-    """Join like pytrees along their first axis."""
-    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *trees)
+def join(trees: Sequence[T]) -> T:
+    """The items of like pytrees, one after another."""
+    parts = zip(*map(_groups, trees))
+    return _rebuilt(trees[0], [jnp.concatenate(part, axis=1) for part in parts])
 
 
 def where(condition: Array | np.ndarray, a: T, b: T) -> T:

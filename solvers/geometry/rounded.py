@@ -1,51 +1,82 @@
 """Contacts among spheres and capsules: the closest points of their cores, less the radii."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ..core import safe
 from ..core.arrays import materialize, where
+from ..core.pytree import Struct
 from ..core.vector import Vec3
 from .contact import Contact
-from .shapes import Shapes
+from .shapes import Shapes, ShapeType
 
 
-def _touch(a: Shapes, on_a: Vec3, b: Shapes, on_b: Vec3) -> Contact:
-    """The contact of two balls. Where the cores meet, the normal is across both axes."""
-    gap = on_b - on_a
-    across = a.axes.z.cross(b.axes.z)
-    fallback = where(across.dot(across) > 1e-6, across, a.axes.x)
-    gap, normal = materialize((gap, gap.direction(fallback, safe.eps(gap.x))))
-    distance = normal.dot(gap) - a.size.x - b.size.x
-    return Contact(distance, on_a + normal * (a.size.x + distance / 2), normal, normal * 0.0)
+class Segments(Struct):
+    """The points within `radius` of centre + s axis, for |s| up to `half`."""
+
+    centre: Vec3
+    axis: Vec3  # zero for a sphere, which then needs no code of its own
+    half: Array
+    radius: Array
+
+    def clamp(self, along: Array) -> Array:
+        return safe.clip(along, -self.half, self.half)
+
+    def at(self, along: Array) -> Vec3:
+        return self.centre + self.axis * along
 
 
-def _within(capsule: Shapes, along: Array) -> Array:
-    return safe.clip(along, -capsule.size.z, capsule.size.z)
+def segments(shapes: Shapes, types: np.ndarray) -> Segments:
+    axis = shapes.axes.z * (types == ShapeType.CAPSULE).astype(shapes.size.x.dtype)
+    return Segments(shapes.pos, axis, shapes.size.z, shapes.size.x)
 
 
-def sphere_sphere(a: Shapes, b: Shapes) -> list[Contact]:
-    return [_touch(a, a.pos, b, b.pos)]
+def _closest(a: Segments, b: Segments) -> tuple[tuple[Array, Array], tuple[Array, Array], Array]:
+    """How far along each core the closest points are; a second such pair; and if it is distinct.
 
-
-def sphere_capsule(a: Shapes, b: Shapes) -> list[Contact]:
-    along = _within(b, b.axes.z.dot(a.pos - b.pos))
-    return [_touch(a, a.pos, b, b.pos + b.axes.z * along)]
-
-
-def capsule_capsule(a: Shapes, b: Shapes) -> list[Contact]:
-    """One contact, or for parallel capsules, one at each end of their overlap."""
-    u, v, offset = a.axes.z, b.axes.z, b.pos - a.pos
-    across = u.cross(v)
-    sine2, cosine = across.dot(across), u.dot(v)
+    Parallel cores are closest over an interval, and the two pairs are its ends.
+    """
+    offset, across = b.centre - a.centre, a.axis.cross(b.axis)
+    sine2 = across.dot(across)
     parallel = sine2 < 8 * safe.eps(sine2)
-    crossing = offset.cross(v).dot(across) / jnp.where(parallel, 1.0, sine2)
-    crossing, cosine, du, dv = materialize((crossing, cosine, offset.dot(u), offset.dot(v)))
+    crossing = offset.cross(b.axis).dot(across) / jnp.where(parallel, 1.0, sine2)
+    guess, other, cosine, along_a, along_b = materialize(
+        (
+            jnp.where(parallel, a.half, a.clamp(crossing)),
+            jnp.where(parallel, -a.half, a.clamp(crossing)),
+            a.axis.dot(b.axis),
+            offset.dot(a.axis),
+            offset.dot(b.axis),
+        )
+    )
 
-    def closest(guess: Array) -> tuple[Array, Array]:
-        on_b = _within(b, _within(a, guess) * cosine - dv)
-        return _within(a, on_b * cosine + du), on_b
+    def project(on_a: Array) -> tuple[Array, Array]:
+        on_b = b.clamp(on_a * cosine - along_b)
+        return a.clamp(on_b * cosine + along_a), on_b
 
-    ends = materialize([closest(jnp.where(parallel, a.size.z, crossing)), closest(-a.size.z)])
-    first, second = (_touch(a, a.pos + u * s, b, b.pos + v * t) for s, t in ends)
-    return [first, second.only_where(parallel & (ends[0][0] > ends[1][0]))]
+    first, second = materialize((project(guess), project(other)))
+    return first, second, first[0] - second[0] > 1e-3 * a.half
+
+
+def separation(a: Segments, b: Segments) -> Array:
+    """The least distance between the surfaces."""
+    (on_a, on_b), _, _ = _closest(a, b)
+    return (b.at(on_b) - a.at(on_a)).norm() - a.radius - b.radius
+
+
+def contacts(a: Segments, b: Segments) -> list[Contact]:
+    """One contact, or two for parallel capsules."""
+    first, second, distinct = _closest(a, b)
+    # Where the cores meet, any normal across both axes will do.
+    across, either = a.axis.cross(b.axis), where(a.axis.dot(a.axis) > 0.5, a.axis, b.axis)
+    helper = where(jnp.abs(either.z) < 0.9, Vec3.axis(2, a.half), Vec3.axis(0, a.half))
+    fallback = where(across.dot(across) > 1e-6, across, helper.reject(either))
+
+    def touch(on_a: Array, on_b: Array) -> Contact:
+        gap = b.at(on_b) - a.at(on_a)
+        gap, normal = materialize((gap, gap.direction(fallback, safe.eps(on_a))))
+        distance = normal.dot(gap) - a.radius - b.radius
+        return Contact(distance, a.at(on_a) + normal * (a.radius + distance / 2), normal, gap * 0.0)
+
+    return [touch(*first), touch(*second).only_where(distinct)]

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import materialize, matmul, stack, take
+from ..core.arrays import join, materialize, matmul, stack, take
+from ..core.linalg import keep
 from ..core.pytree import Struct
 from ..core.spatial import Spatial
 from ..core.status import Status, flag
 from ..core.vector import Pose, Quat, Vec3
-from ..geometry.contact import Contact
+from ..geometry.contact import FAR, Contact
 from ..geometry.pairs import COLLIDERS, Collider, boxes_overlap
 from ..geometry.shapes import Shapes, ShapeType
 from .kinematics import Kinematics
@@ -40,35 +41,52 @@ class _Group(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def _groups(structure: RigidStructure) -> list[_Group]:
     rows = [(a, b, i) for i, (a, b) in enumerate(structure.pairs)]
-    by_types = itertools.groupby(
-        rows, lambda row: (structure.geoms[row[0]].type, structure.geoms[row[1]].type)
-    )
-    return [_Group(COLLIDERS[k], *np.array(list(group), np.int32).T) for k, group in by_types]
+    types = [geom.type for geom in structure.geoms]
+    runs = itertools.groupby(rows, lambda row: COLLIDERS[types[row[0]], types[row[1]]][0])
+    return [_Group(collider, *np.array(list(run), np.int32).T) for collider, run in runs]
+
+
+def _compact(active: Array, capacity: int) -> tuple[Array, Array, Array]:
+    """The indices of the first `capacity` active items, which slots they fill, and if more exist."""
+    rank = jnp.cumsum(active, dtype=jnp.int32)
+    slot = jnp.where(active, rank - 1, capacity)
+    items = jnp.arange(len(active), dtype=jnp.int32)
+    chosen = keep(jnp.full(capacity, -1, jnp.int32).at[slot].set(items, mode="drop"))
+    return jnp.maximum(chosen, 0), chosen >= 0, rank[-1] > capacity
+
+
+def geom_poses(model: RigidModel, links: Pose) -> Pose:
+    geoms = model.geoms
+    owners = take(links, np.array([geom.link for geom in model.structure.geoms], np.int32))
+    return materialize(owners @ Pose(Vec3.of(geoms.pos), Quat.of(geoms.quat).normalized()))
 
 
 def place_geoms(model: RigidModel, links: Pose) -> Shapes:
-    geoms = model.geoms
-    owners = take(links, np.array([geom.link for geom in model.structure.geoms], np.int32))
-    pose = materialize(owners @ Pose(Vec3.of(geoms.pos), Quat.of(geoms.quat).normalized()))
-    return materialize(Shapes(pose.pos, pose.quat.matrix(), Vec3.of(geoms.size)))
+    pose = geom_poses(model, links)
+    return materialize(Shapes(pose.pos, pose.quat.matrix(), Vec3.of(model.geoms.size)))
 
 
-def _candidates(model: RigidModel, shapes: Shapes) -> tuple[Array, np.ndarray]:
-    """Every slot of every pair, as stacked `Contact`s with margins taken off; and their pairs."""
-    specs = model.structure.geoms
-    slots, pairs = [], []
-    for group in _groups(model.structure):
-        margin = model.geoms.margin[group.first] + model.geoms.margin[group.second]
-        arguments: list[object] = [take(shapes, group.first), take(shapes, group.second)]
-        if specs[group.second[0]].type == ShapeType.MESH:
-            arguments += [
-                model.geoms.hulls[np.array([specs[g].hull for g in group.second])],
-                margin,
-            ]
-        for contact in group.collider.contacts(*arguments):
-            slots.append(stack(contact.replace(distance=contact.distance - margin)))
-            pairs.append(group.pair)
-    return jnp.concatenate(slots, axis=1), np.concatenate(pairs)
+def _narrow_phase(
+    model: RigidModel, shapes: Shapes, group: _Group
+) -> tuple[list[Contact], Array, Array]:
+    """The slots of a group, with margins taken off; their pairs; and whether some did not fit."""
+    specs, capacity, collider = model.structure.geoms, model.structure.max_contacts, group.collider
+    view = collider.view(shapes, np.array([geom.type for geom in specs]))
+    margin = model.geoms.margin[group.first] + model.geoms.margin[group.second]
+    first, second, pair = jnp.asarray(group[1:])
+    overflow = jnp.bool_(False)
+    if collider.separation is not None and len(pair) > 2 * capacity:
+        # Only pairs that touch go on, so only they cost anything in the backward pass.
+        still = lax.stop_gradient(view)
+        near = collider.separation(take(still, group.first), take(still, group.second)) < margin
+        chosen, filled, overflow = _compact(near, capacity)
+        first, second, pair = jnp.asarray(group[1:])[:, chosen]
+        margin = jnp.where(filled, margin[chosen], -FAR)
+    arguments = [take(view, first), take(view, second)]
+    if specs[group.second[0]].type == ShapeType.MESH:
+        arguments += [model.geoms.hulls[np.array([specs[g].hull for g in group.second])], margin]
+    slots = [c.replace(distance=c.distance - margin) for c in collider.contacts(*arguments)]
+    return slots, jnp.tile(pair, len(slots)), overflow
 
 
 def _jacobian(model: RigidModel, kinematics: Kinematics, contact: Contact, pair: Array) -> Array:
@@ -86,20 +104,20 @@ def _jacobian(model: RigidModel, kinematics: Kinematics, contact: Contact, pair:
 def find_contacts(
     model: RigidModel, kinematics: Kinematics, shapes: Shapes
 ) -> tuple[Contacts, Array]:
-    """The deepest `max_contacts` contacts, and a status that tells if any were left out."""
-    candidates, pairs = _candidates(model, shapes)
-    candidates = lax.optimization_barrier(candidates)
-    pair, capacity = jnp.asarray(pairs), model.structure.max_contacts
-    overflow: Array | bool = False
-    if capacity < len(pairs):
-        depth, chosen = lax.top_k(
-            -lax.stop_gradient(candidates[0]).astype(jnp.float32), capacity + 1
+    """Up to `max_contacts` contacts, and a status that tells if any were left out."""
+    slots, pairs, overflows = zip(
+        *(_narrow_phase(model, shapes, g) for g in _groups(model.structure))
+    )
+    contact = join([slot for group in slots for slot in group])
+    pair, overflow = jnp.concatenate(pairs), jnp.any(jnp.stack(overflows))
+    if len(pair) > model.structure.max_contacts:
+        chosen, filled, more = _compact(contact.distance < 0, model.structure.max_contacts)
+        contact, pair, overflow = (
+            take(contact, chosen).only_where(filled),
+            pair[chosen],
+            overflow | more,
         )
-        overflow, chosen = depth[capacity] > 0, chosen[:capacity]
-        candidates, pair = candidates[:, chosen], pair[chosen]
-    distance, *rest = jnp.unstack(lax.optimization_barrier(candidates))
-    contact = Contact(distance, Vec3(*rest[:3]), Vec3(*rest[3:6]), Vec3(*rest[6:]))
-    contacts = Contacts(pair, distance, _jacobian(model, kinematics, contact, pair))
+    contacts = Contacts(pair, contact.distance, _jacobian(model, kinematics, contact, pair))
     return contacts, flag(Status.CONTACT_OVERFLOW, overflow)
 
 

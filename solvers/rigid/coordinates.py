@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 
 from ..core.vector import Quat, Vec3
-from .topology import Topology
+from .topology import JointType, Topology
 
 
 def _merge(straight: Array, rotations: Array, places: tuple[np.ndarray, np.ndarray]) -> Array:
@@ -53,6 +53,15 @@ def _zero(topology: Topology, like: Array) -> Array:
 def to_dofs(topology: Topology, qpos: Array) -> Array:
     """One position for each degree of freedom: quaternions become rotation vectors."""
     return difference(topology, qpos, _zero(topology, qpos))
+
+
+def joint_positions(topology: Topology, qpos: Array) -> Array:
+    """`to_dofs`, but 0 for free joints: they have no limits, and no length for an actuator."""
+    if len(topology.joints_of_type(JointType.BALL)):
+        position = to_dofs(topology, qpos)
+    else:
+        position = qpos[topology.q_start[topology.dof_joint]]
+    return jnp.where(topology.dof_type == JointType.FREE, 0.0, position)
 
 
 def from_dofs(topology: Topology, position: Array) -> Array:

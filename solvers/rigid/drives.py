@@ -10,7 +10,6 @@ from ..core.pytree import Struct
 from . import coordinates
 from .model import RigidModel
 from .state import ControlMode, RigidSolverState
-from .topology import JointType
 
 
 class Drive(Struct):
@@ -50,8 +49,7 @@ def actuators(model: RigidModel, state: RigidSolverState) -> Drive:
     moment = jnp.where(on_joint, params.gear[:, topology.dof_place], 0.0)
     ctrl, _ = _saturate(state.ctrl, params.ctrl_range)
 
-    position = coordinates.to_dofs(topology, state.qpos)
-    length = matmul(jnp.where(topology.dof_type == JointType.FREE, 0.0, position), moment.T)
+    length = matmul(coordinates.joint_positions(topology, state.qpos), moment.T)
     velocity = matmul(state.qvel, moment.T)
     if any(structure.actuator_wraps):
         turn = 2 * np.pi * safe.sqrt(jnp.sum(params.gear[:, :3] ** 2, axis=1))

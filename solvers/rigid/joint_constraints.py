@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 
 from ..core import safe
-from ..core.arrays import concatenate, matmul
+from ..core.arrays import matmul
 from ..core.pytree import Struct
 from . import coordinates
 from .model import RigidModel
@@ -72,7 +72,7 @@ def _ball_limits(model: RigidModel, limits: Response, position: Array, qvel: Arr
 def _couplings(model: RigidModel, couplings: Response, position: Array, qvel: Array) -> DenseRows:
     """y = polynomial(x), for follower y and leader x."""
     follower, leader = _selectors(model, position.dtype)
-    moved = position - coordinates.to_dofs(model.topology, model.joints.qpos0)
+    moved = position - coordinates.joint_positions(model.topology, model.joints.qpos0)
     x = matmul(leader, moved)
     value = slope = jnp.zeros_like(x)
     for coefficient in jnp.unstack(model.couplings.coefficients, axis=1)[::-1]:
@@ -87,11 +87,10 @@ def penalties(
     model: RigidModel, responses: JointResponses, state: RigidSolverState
 ) -> list[Penalty]:
     structure = model.structure
-    position = coordinates.to_dofs(model.topology, state.qpos)
-    dense = []
-    if structure.limited_balls and structure.enable_joint_limit:
-        dense.append(_ball_limits(model, responses.limits, position, state.qvel))
-    if structure.couplings:
-        dense.append(_couplings(model, responses.couplings, position, state.qvel))
+    position = coordinates.joint_positions(model.topology, state.qpos)
     terms: list[Penalty] = [_dof_rows(model, responses, position, state.qvel)]
-    return [*terms, concatenate(dense)] if dense else terms
+    if structure.limited_balls and structure.enable_joint_limit:
+        terms.append(_ball_limits(model, responses.limits, position, state.qvel))
+    if structure.couplings:
+        terms.append(_couplings(model, responses.couplings, position, state.qvel))
+    return terms

@@ -4,11 +4,12 @@ Each frame starts relative to its parent. Composing it with its parent and then 
 grandparent halves the way to the world, so a tree of depth d takes log2(d) whole-array rounds.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import materialize, sum_over, take, where
+from ..core.arrays import materialize, stack, sum_over, take, where
 from ..core.pytree import Struct
 from ..core.spatial import Spatial
 from ..core.vector import Pose, Quat, Vec3
@@ -77,11 +78,17 @@ def _world_frames(model: RigidModel, qpos: Array, mounts: Array) -> Pose:
     offsets = jnp.concatenate([identity_poses(1, qpos.dtype), mounts, links])[frames.offset]
     offset = Pose(Vec3.of(offsets[:, :3]), Quat.of(offsets[:, 3:]).normalized())
     pose = materialize(materialize(offset) @ materialize(_joint_motions(model, qpos)))
-    parent = frames.parent
-    while parent.any():
-        pose = materialize(take(pose, parent) @ pose)
-        parent = parent[parent]
-    return pose
+    jumps = [frames.parent]
+    while (further := jumps[-1][jumps[-1]]).any():
+        jumps.append(further)
+    structure = jax.tree.structure(pose)
+
+    @jax.checkpoint
+    def jump(rows: Array, parent: Array) -> tuple[Array, None]:
+        pose = structure.unflatten(jnp.unstack(rows))
+        return stack(take(pose, parent) @ pose), None
+
+    return structure.unflatten(jnp.unstack(lax.scan(jump, stack(pose), np.stack(jumps))[0]))
 
 
 def with_link_poses(model: RigidModel, state: RigidSolverState) -> RigidSolverState:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from ..core import safe
 from ..core.arrays import matmul
@@ -115,7 +116,14 @@ def _minimize(
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def solve(problem: Problem, guess: Array, iterations: int, tolerance: float) -> tuple[Array, Array]:
     """The minimum, and 1.0 if `iterations` ran out before it was reached, else 0.0."""
-    return _minimize(problem, guess, iterations, max(tolerance, 4 * safe.eps(guess)))
+    minimize = functools.partial(
+        _minimize, iterations=iterations, tolerance=max(tolerance, 4 * safe.eps(guess))
+    )
+    if jax.default_backend() == "cpu":
+        # In lockstep, a batch iterates as long as its hardest member. A CPU is faster taking the
+        # members one by one.
+        return sequential_vmap(lambda *arguments: minimize(*arguments))(problem, guess)
+    return minimize(problem, guess)
 
 
 @solve.defjvp

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core.vector import Quat, Vec3
-from . import drives, dynamics
+from . import collision, drives, dynamics
 from .kinematics import forward_kinematics, with_link_poses
 from .model import RigidModel
 from .state import RigidSolverState
@@ -25,6 +25,12 @@ def link_centres(model: RigidModel, state: RigidSolverState) -> Array:
         Vec3.of(model.links.com)
     )
     return jnp.concatenate([centres.array(), model.links.mass[:, None]], axis=1)
+
+
+def geom_poses(model: RigidModel, state: RigidSolverState) -> Array:
+    """(geoms, 7): position and wxyz in the world."""
+    pose = collision.geom_poses(model, forward_kinematics(model, state.qpos, state.mounts).links)
+    return jnp.concatenate([pose.pos.array(), pose.quat.array()], axis=1)
 
 
 def mass_matrix(model: RigidModel, state: RigidSolverState) -> Array:

@@ -1,0 +1,1 @@
+"""`jaxsim demo`: gradient descent teaches a robot to run."""

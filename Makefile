@@ -11,7 +11,7 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
 validate: $(VENV)/.has-test
-	JAXSIM_VALIDATE=1 $(BIN)/python -m pytest -n auto --dist loadfile -m validate $(ARGS)
+	JAXSIM_VALIDATE=1 $(BIN)/python -m pytest -n auto --dist loadfile -m "" $(ARGS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-examples
 	$(BIN)/ruff check .

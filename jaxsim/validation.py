@@ -77,5 +77,6 @@ class Frozen(pydantic.BaseModel):
 
     def with_defaults(self, **defaults: Any) -> Self:
         """A copy whose unset fields read as `defaults`, and still count as unset."""
-        values = {**defaults, **{k: getattr(self, k) for k in self.model_fields_set}}
-        return self.model_construct(set(self.model_fields_set), **{**dict(self), **values})
+        copy = self.model_copy()
+        vars(copy).update({k: v for k, v in defaults.items() if k not in self.model_fields_set})
+        return copy

@@ -80,8 +80,8 @@ def _shape(morph: morphs.Morph) -> dict[str, Any]:
         case morphs.Mesh(file=file, scale=scale):
             from .mesh import read_mesh
 
-            hull, centre, size = read_mesh(_existing(file), np.array(scale))
-            return {"type": ShapeType.MESH, "size": size, "pos": centre, "hull": hull}
+            hull, centre, half = read_mesh(_existing(file), np.array(scale))
+            return {"type": ShapeType.MESH, "size": half, "pos": centre, "hull": hull}
     raise SceneError(f"{morph!r} has no shape. Use one of js.morphs, such as Sphere().")
 
 

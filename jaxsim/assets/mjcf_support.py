@@ -93,6 +93,6 @@ def unsupported(m: Any, collision: bool) -> list[str]:
     found = list(_scene_features(m))
     for feature, kind, mask in _element_features(m, collision):
         if mask.any():
-            names = (name_of(m, kind, i) for i in np.flatnonzero(mask))
+            names = (name_of(m, kind, i) for i in np.flatnonzero(mask).tolist())
             found.append(f"{feature} in {kind} {listing(names, most=3)}")
     return found

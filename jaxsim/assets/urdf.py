@@ -226,6 +226,6 @@ def _mesh_path(mesh: Element, morph: URDF) -> Path:
         if place.is_file():
             return place
     raise mesh.error(
-        f"the collision mesh {filename} is not at {listing(map(str, places), most=20)}. Correct the "
-        "path, or pass packages={name: folder} or collision=False to the morph."
+        f"the collision mesh {filename} is not at {listing(map(str, places), most=20)}. "
+        "Correct the path, or pass packages={name: folder} or collision=False to the morph."
     )

@@ -41,13 +41,13 @@ def carry_over(
             )
             return fresh
         kind = row_kind(solver, path) if solver in SOLVER_NAMES else ""
-        merged = np.array(np.broadcast_to(fresh, batch + fresh.shape) if batch else fresh)
+        merged = np.array(np.broadcast_to(fresh, batch + fresh.shape[fresh.ndim - rank :]))
         if kind:
-            lead = (slice(None),) * len(batch)
+            into, out_of = (np.moveaxis(x, len(batch), 0) for x in (merged, kept))
             for name in (name for name in names if new.layout.by_name[name].solver == solver):
                 source, target = (x.layout.by_name[name].rows(kind) for x in (old, new))
-                merged[(*lead, list(target))] = kept[(*lead, list(source))]
-        elif kept.shape == merged.shape and not np.array_equal(kept, defaults.get(path)):
+                into[target.start : target.stop] = out_of[source.start : source.stop]
+        elif kept.shape == merged.shape and not np.array_equal(kept, defaults.get(path, ())):
             merged[...] = kept
         return jax.device_put(merged)
 

@@ -18,7 +18,7 @@ Pairs = tuple[tuple[int, int], ...]
 
 
 class _Placed(NamedTuple):
-    index: int
+    row: int
     geom: Geom
     entity: EntityDescription
     body: int  # the nearest link above that has a joint, or -1 if the geom never moves
@@ -80,8 +80,8 @@ def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> 
     watched = [(a, b) for a, b in pairs if (a.geom.type, b.geom.type) not in COLLIDERS]
     _report_unsupported(watched)
     return (
-        tuple((a.index, b.index) for a, b in solved),
-        tuple((a.index, b.index) for a, b in watched),
+        tuple((a.row, b.row) for a, b in solved),
+        tuple((a.row, b.row) for a, b in watched),
     )
 
 

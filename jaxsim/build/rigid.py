@@ -168,8 +168,9 @@ def _check(entities: Sequence[EntityDescription], options: RigidOptions) -> None
     for entity in entities:
         if getattr(entity.material, "restitution", 0):
             raise SceneError(
-                f'Entity {entity.name!r} has restitution, which RigidOptions(contact_model="mujoco")'
-                " lacks. Set Rigid(restitution=0); an MJCF geom can bounce through its solref."
+                f"Entity {entity.name!r} has restitution, which the contact law "
+                'RigidOptions(contact_model="mujoco") lacks. Set Rigid(restitution=0); an MJCF '
+                "geom can bounce through its solref."
             )
         body = entity.body
         mass, spin = _column(body.links, "mass"), _column(body.links, "inertia", 9).any(axis=1)

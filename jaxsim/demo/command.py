@@ -15,7 +15,8 @@ def _package_folder(name: str) -> Path:
     spec = importlib.util.find_spec(name)
     if spec is None or spec.origin is None:
         raise JaxsimError(
-            f'The demo needs {name}. Run pip install ".[examples]" in the clone, or pip install {name}.'
+            f'The demo needs {name}. Run pip install ".[examples]" in the clone, '
+            f"or pip install {name}."
         )
     return Path(spec.origin).parent
 

@@ -62,7 +62,7 @@ def optimise(task: Task, iterations: int, starts: int, seed: int) -> Result:
     shape = (knot_of_step[-1] + 1, starts, len(task.centre))
     knots = 0.05 * jax.random.normal(jax.random.key(seed), shape)
     memory = optimiser.init(knots)
-    compiled = improve.lower(knots, memory).compile()  # now, so that the bar times only the steps
+    compiled = improve.lower(knots, memory).compile()  # now, so that the bar times the steps
     losses, best, least = [], None, np.inf
     with tqdm(range(iterations), desc="Optimising", unit="step") as progress:
         for _ in progress:

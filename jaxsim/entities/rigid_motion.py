@@ -30,7 +30,7 @@ def _for_link(edit: Callable[..., Any], link: int) -> Callable[..., Any]:
 def _converted(convert: Callable[[Topology, Array], Array], topology: Topology, x: Array) -> Array:
     mapped = functools.partial(convert, topology)
     for _ in range(x.ndim - 1):
-        mapped = jax.vmap(mapped)  # type: ignore[assignment]
+        mapped = jax.vmap(mapped)
     return mapped(x)
 
 

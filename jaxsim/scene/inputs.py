@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..entities.world import refuse_tracers
+from ..entities.world import placed, refuse_tracers
 from ..errors import SceneError
 from ..sim.model import Model, check_values
 from ..sim.state import SimState, check_pair, describe_batch
 from ..sim.values import as_array, require
-from ..solvers.core.pytree import declarations
+from ..solvers.core.pytree import declarations, same_structure
 
 
 def count(value: Any, what: str, least: int) -> int:
@@ -36,8 +36,8 @@ def grid(n_envs: int, spacing: Any, per_row: int | None, centred: bool) -> np.nd
     return offsets - (offsets.max(axis=0) + offsets.min(axis=0)) / 2 if centred else offsets
 
 
-def check_state(state: Any, current: SimState) -> None:
-    """Refuse a state that does not fit where `current` is."""
+def checked_state(state: Any, current: SimState) -> SimState:
+    """`state`, if it can take the place of `current`. It is copied only if it lies elsewhere."""
     if not isinstance(state, SimState):
         raise SceneError(f"Expected a SimState from get_state(), but got {type(state).__name__}.")
     if state.layout != current.layout:
@@ -51,7 +51,9 @@ def check_state(state: Any, current: SimState) -> None:
     elif state.time.dtype != current.time.dtype:
         problem = f"is {state.time.dtype}, not {current.time.dtype}"
     else:
-        return
+        refuse_tracers(state)
+        at_home = getattr(state.status, "sharding", None) == current.status.sharding
+        return state if at_home else placed(jax.device_put(state))
     raise SceneError(f"This state does not fit the scene: it {problem}. Use one from a like scene.")
 
 
@@ -59,7 +61,7 @@ def checked_model(model: Any, current: Model, state: SimState) -> Model:
     """`model` with the dtypes of `current`, if it can take its place."""
     check_pair(model, state)
     refuse_tracers(model)
-    if jax.tree.structure(model) != jax.tree.structure(current):
+    if not same_structure(model, current):
         raise SceneError("This model has other shapes or options. Start from scene.model.")
 
     def fitted(path: tuple[Any, ...], new: Any, old: Any, field: Any) -> Any:

@@ -110,7 +110,7 @@ class Scene(HasSolvers):
         return entity
 
     def remove_entity(self, entity: Entity | str) -> None:
-        """Remove an entity, given by handle or name. In a built scene, call `rebuild` afterwards."""
+        """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
         found = (
             self.get_entity(uid=entity.uid)
             if isinstance(entity, Entity)
@@ -233,14 +233,12 @@ class Scene(HasSolvers):
 
     def restore_state(self, state: SimState) -> None:
         """Make `state` current, its time included."""
-        inputs.check_state(state, self._world.state)
-        self._world.set_state(state)
+        self._world.set_state(inputs.checked_state(state, self._world.state))
 
     def reset(self, state: SimState | None = None, envs_idx: Any = None) -> None:
         """Put all environments, or some, in the initial state. A given `state` becomes that."""
         current = self._world.state
-        initial = self._world.initial if state is None else state
-        inputs.check_state(initial, current)
+        initial = self._world.initial if state is None else inputs.checked_state(state, current)
         if envs_idx is None:
             self._world.set_state(initial, initial)
             return

@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, reshard
 
 from .. import runtime
 from ..errors import SceneError
+from ..solvers.core.pytree import with_leaves
 from .values import is_traced
 
 Devices = int | Sequence[Any] | None
@@ -123,3 +124,28 @@ def over_devices(
         jax.tree.map(functools.partial(trim, axis=axis), part) for axis, part in enumerate(results)
     )
     return batch, series
+
+
+def hoist_closure(
+    fn: Callable[..., Any], mesh: Mesh | None, *examples: Any
+) -> tuple[Callable[..., Any], list[Any]]:
+    """`fn` for use within `over_devices`, and the arrays it closes over, as its first argument.
+
+    An array on the mesh, such as a policy's weights after their first update, has the mesh in its
+    type, and JAX cannot differentiate code that mixes that type with those inside `shard_map`. So
+    `fn` is traced and run wholly with the outer type, and values are relabelled at its boundary.
+    """
+    if mesh is None:
+        return lambda _, *arguments: fn(*arguments), []
+    outer = NamedSharding(mesh.abstract_mesh, PartitionSpec())
+    typed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=outer), examples)
+    traced, shapes = jax.make_jaxpr(fn, return_shape=True)(*typed)
+
+    def explicit(constants: list[Any], *arguments: Any) -> Any:
+        inner = NamedSharding(jax.sharding.get_abstract_mesh(), PartitionSpec())
+        with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+            constants, leaves = reshard((constants, jax.tree.leaves(arguments)), outer)
+            results = reshard(jax.core.eval_jaxpr(traced.jaxpr, constants, *leaves), outer)
+        return with_leaves(shapes, reshard(results, inner))
+
+    return explicit, list(traced.consts)

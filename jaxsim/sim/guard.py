@@ -12,6 +12,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
+from ..solvers.core.pytree import with_leaves
+
 T = TypeVar("T")
 
 
@@ -20,8 +22,7 @@ def guarded(fn: Callable[[Any], T], succeeded: Callable[[T], Array]) -> Callable
     wrapped = jax.custom_jvp(fn)
 
     def jvp(primals: tuple[Any], tangents: tuple[Any]) -> tuple[T, T]:
-        leaves, structure = jax.tree.flatten(primals[0])
-        dots = structure.flatten_up_to(tangents[0])
+        leaves, dots = jax.tree.leaves(primals), jax.tree.leaves(tangents)
         moving = {
             i: dot
             for i, dot in enumerate(dots)
@@ -29,7 +30,7 @@ def guarded(fn: Callable[[Any], T], succeeded: Callable[[T], Array]) -> Callable
         }
 
         def of_moving(values: dict[int, Array]) -> T:
-            return fn(structure.unflatten([values.get(i, leaf) for i, leaf in enumerate(leaves)]))
+            return fn(*with_leaves(primals, (values.get(i, x) for i, x in enumerate(leaves))))
 
         result, linear = jax.linearize(of_moving, {i: leaves[i] for i in moving})
         ok = succeeded(result)

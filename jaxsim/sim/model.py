@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..errors import SceneError
-from ..solvers.core.pytree import Struct, array, declarations, static
+from ..solvers.core.pytree import Struct, array, declarations, static, with_leaves
 from ..solvers.rigid.model import RigidModel
 from .layout import Layout
 from .solvers import SOLVER_NAMES
@@ -16,7 +16,7 @@ from .values import as_array, require
 
 
 class Model(Struct):
-    """Every leaf takes `grad` and `vmap`. A leaf is shared, or has a leading axis of environments."""
+    """Every leaf takes `grad` and `vmap`, and is shared or has a leading axis of environments."""
 
     layout: Layout = static()
     substeps: tuple[tuple[str, int], ...] = static()  # of each solver in use
@@ -56,7 +56,7 @@ class Model(Struct):
     @property
     def env_axes(self) -> Any:
         """`in_axes` for `jax.vmap`: 0 for the leaves that vary by environment, else None."""
-        return jax.tree.structure(self).unflatten([0 if b else None for b in self.batched])
+        return with_leaves(self, [0 if b else None for b in self.batched])
 
     @cached_property
     def n_envs(self) -> int | None:

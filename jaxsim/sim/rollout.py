@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 
 from ..errors import SceneError
-from .batching import Devices, choose_mesh, over_devices, over_tiles
+from .batching import Devices, choose_mesh, hoist_closure, over_devices, over_tiles
 from .checkpointing import loop, recomputed
 from .model import Model
 from .prepared import Prepared, prepare
@@ -49,19 +49,6 @@ def _batch_size(model: Model, carry: Any) -> int | None:
     return state.n_envs
 
 
-def _hoisted(fn: Callable[..., Any], *examples: Any) -> tuple[Callable[..., Any], list[Any]]:
-    """`fn` with the arrays that it closes over as a first argument, and those arrays."""
-    traced, shapes = jax.make_jaxpr(fn, return_shape=True)(*examples)
-    jaxpr, structure = traced.jaxpr, jax.tree.structure(shapes)
-
-    def explicit(constants: list[Any], *arguments: Any) -> Any:
-        return structure.unflatten(
-            jax.core.eval_jaxpr(jaxpr, constants, *jax.tree.leaves(arguments))
-        )
-
-    return explicit, list(traced.consts)
-
-
 def _run(
     fn: Callable[[Model, Any, Any], tuple[Any, Any]],
     n: int,
@@ -86,7 +73,7 @@ def _run(
         return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[axes:], x.dtype), tree)
 
     examples = example(prepared.shared, 0), *example((prepared.varying, carry), 1), example(xs, 2)
-    explicit, constants = _hoisted(one, *examples)
+    explicit, constants = hoist_closure(one, mesh, *examples)
 
     def on_device(shared: Any, batch: Any, xs: Any) -> tuple[Any, Any]:
         # Time is the outer loop, so that xs and ys are used as they lie, with no copy to retile.

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from ..errors import SceneError
+from ..solvers.core.pytree import same_structure, with_leaves
 from .batching import choose_mesh, place
 from .model import Model
 from .state import SimState
@@ -57,7 +58,7 @@ def broadcast(tree: T, n: int) -> T:
 
 def take(tree: T, envs_idx: Any) -> T:
     """Pick environments from a batch. One integer drops the batch axis; shared leaves stay."""
-    leaves, structure = jax.tree.flatten(tree)
+    leaves = jax.tree.leaves(tree)
     flags = _with_batch_axis(tree)
     sizes = {len(leaf) for leaf, batched in zip(leaves, flags) if batched}
     if len(sizes) > 1:
@@ -67,7 +68,7 @@ def take(tree: T, envs_idx: Any) -> T:
     index = indices(envs_idx, sizes.pop(), "envs_idx")
     if not isinstance(envs_idx, slice | list | tuple) and np.ndim(envs_idx) == 0:
         index = index[0]
-    return _settled(structure.unflatten([x[index] if b else x for x, b in zip(leaves, flags)]))
+    return _settled(with_leaves(tree, [x[index] if b else x for x, b in zip(leaves, flags)]))
 
 
 @jax.jit
@@ -90,7 +91,7 @@ def reset(tree: T, initial: T, mask: Any) -> T:
     mask = jnp.asarray(mask)
     if mask.dtype != bool:
         raise SceneError(f"mask must be boolean, one for each environment, but is {mask.dtype}.")
-    if jax.tree.structure(tree) != jax.tree.structure(initial):
+    if not same_structure(tree, initial):
         raise SceneError("tree and initial differ in structure. Take both from the same scene.")
 
     def node(old: Any, new: Any) -> Any:
@@ -114,7 +115,7 @@ def _reset_model(old: Model, new: Model, mask: Array) -> Model:
     for a, b, batched in zip(jax.tree.leaves(old), jax.tree.leaves(new), old.batched):
         wide = a if batched or a is b else jnp.broadcast_to(a, mask.shape + a.shape)
         leaves.append(a if a is b else reset(wide, b, mask))
-    return jax.tree.structure(old).unflatten(leaves)
+    return with_leaves(old, leaves)
 
 
 def randomize(model: Model, keys: Array, fn: Callable[[Model, Array], Model]) -> Model:
@@ -131,14 +132,14 @@ def randomize(model: Model, keys: Array, fn: Callable[[Model, Array], Model]) ->
 
     def changes(one: Model, key: Array) -> dict[int, Array]:
         changed = fn(one, key)
-        if jax.tree.structure(changed) != jax.tree.structure(one):
+        if not same_structure(changed, one):
             raise SceneError("fn must return the model. Pass model= to a setter, and return that.")
         pairs = enumerate(zip(jax.tree.leaves(one), jax.tree.leaves(changed)))
         return {i: jnp.asarray(new, old.dtype) for i, (old, new) in pairs if new is not old}
 
     changed = jax.vmap(changes, in_axes=(model.env_axes, 0))(model, keys)
-    leaves, structure = jax.tree.flatten(model)
-    return structure.unflatten([changed.get(i, leaf) for i, leaf in enumerate(leaves)])
+    leaves = jax.tree.leaves(model)
+    return with_leaves(model, [changed.get(i, leaf) for i, leaf in enumerate(leaves)])
 
 
 def _keep(inexact: bool, leaf: Any) -> Any:
@@ -165,4 +166,4 @@ def states_equal(a: Any, b: Any) -> bool:
         arrays = map(np.asarray, jax.tree.leaves(tree))
         return [(x.shape, x.dtype, x.tobytes()) for x in arrays]
 
-    return jax.tree.structure(a) == jax.tree.structure(b) and bits(a) == bits(b)
+    return same_structure(a, b) and bits(a) == bits(b)

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .pytree import with_leaves
+
 T = TypeVar("T")
 
 _FUSED_ROWS = 8  # XLA's CPU backend compiles a longer stack as one kernel for each row
@@ -26,11 +28,11 @@ def matmul(a: Array | np.ndarray, b: Array | np.ndarray) -> Array:
 def _groups(tree: object) -> list[Array]:
     rows = jnp.broadcast_arrays(*jax.tree.leaves(tree))
     groups = [jnp.stack(rows[i : i + _FUSED_ROWS]) for i in range(0, len(rows), _FUSED_ROWS)]
-    return lax.optimization_barrier(groups)
+    return [lax.optimization_barrier(group) for group in groups]
 
 
 def _rebuilt(like: T, groups: Iterable[Array]) -> T:
-    return jax.tree.structure(like).unflatten([row for g in groups for row in jnp.unstack(g)])
+    return with_leaves(like, [row for g in groups for row in jnp.unstack(g)])
 
 
 def stack(tree: object) -> Array:

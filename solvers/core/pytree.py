@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Iterable
 from typing import Any, Self, dataclass_transform
 
 import jax
@@ -69,3 +70,13 @@ def declarations(tree: Any) -> Any:
         elif "rank" in field.metadata and value is not None:
             changes[field.name] = field
     return dataclasses.replace(tree, **changes)
+
+
+def with_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
+    """A pytree with the structure of `tree`, and these leaves."""
+    return jax.tree.unflatten(jax.tree.structure(tree), leaves)
+
+
+def same_structure(a: Any, b: Any) -> bool:
+    structure: Any = jax.tree.structure(a)
+    return bool(structure == jax.tree.structure(b))

@@ -47,7 +47,7 @@ def _groups(structure: RigidStructure) -> list[_Group]:
 
 
 def _compact(active: Array, capacity: int) -> tuple[Array, Array, Array]:
-    """The indices of the first `capacity` active items, which slots they fill, and if more exist."""
+    """The first `capacity` active items, which slots they fill, and whether there are more."""
     rank = jnp.cumsum(active, dtype=jnp.int32)
     slot = jnp.where(active, rank - 1, capacity)
     items = jnp.arange(len(active), dtype=jnp.int32)

@@ -62,6 +62,7 @@ def actuators(model: RigidModel, state: RigidSolverState) -> Drive:
     force, responsive = _saturate(
         constant + by_length * length + by_velocity * velocity, params.force_range
     )
-    total, _ = _saturate(matmul(force, moment), model.dofs.actuator_force_range)
+    total, unclamped = _saturate(matmul(force, moment), model.dofs.actuator_force_range)
     slope = jnp.where(responsive, -by_velocity, 0.0)
+    moment = jnp.where(unclamped[None], moment, 0.0)
     return Drive(total, matmul(moment.T, slope[:, None] * moment))

@@ -1,5 +1,7 @@
 """Ways to advance positions and velocities by one time step h."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -77,9 +79,7 @@ def runge_kutta(
         qpos = coordinates.integrate(topology, state.qpos, h * fraction * rate)
         return state.replace(qpos=qpos, qvel=state.qvel + h * fraction * qacc, qacc=qacc)
 
-    def stage(
-        last: tuple[Array, Array], fraction: Array
-    ) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
+    def stage(last: Any, fraction: Array) -> tuple[Any, Any]:
         trial = moved(fraction, *last)
         motion = forward(model, derived, trial)
         rate = coordinates.tangent_rate(topology, h * fraction * last[0], trial.qvel)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import materialize, stack, sum_over, take, where
-from ..core.pytree import Struct
+from ..core.pytree import Struct, with_leaves
 from ..core.spatial import Spatial
 from ..core.vector import Pose, Quat, Vec3
 from .model import RigidModel
@@ -81,14 +81,13 @@ def _world_frames(model: RigidModel, qpos: Array, mounts: Array) -> Pose:
     jumps = [frames.parent]
     while (further := jumps[-1][jumps[-1]]).any():
         jumps.append(further)
-    structure = jax.tree.structure(pose)
 
     @jax.checkpoint
     def jump(rows: Array, parent: Array) -> tuple[Array, None]:
-        pose = structure.unflatten(jnp.unstack(rows))
-        return stack(take(pose, parent) @ pose), None
+        current = with_leaves(pose, jnp.unstack(rows))
+        return stack(take(current, parent) @ current), None
 
-    return structure.unflatten(jnp.unstack(lax.scan(jump, stack(pose), np.stack(jumps))[0]))
+    return with_leaves(pose, jnp.unstack(lax.scan(jump, stack(pose), np.stack(jumps))[0]))
 
 
 def with_link_poses(model: RigidModel, state: RigidSolverState) -> RigidSolverState:

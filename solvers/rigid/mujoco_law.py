@@ -1,5 +1,7 @@
 """The "mujoco" contact law: soft contact with a convex friction cone."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +17,11 @@ from .model import RigidModel
 from .penalties import EllipticCones, Penalty, PyramidalCones
 from .softness import Response
 
-_MIX_FRICTION = {"max": jnp.maximum, "min": jnp.minimum, "geometric": lambda a, b: safe.sqrt(a * b)}
+_MIX_FRICTION: dict[str, Callable[[Array, Array], Array]] = {
+    "max": jnp.maximum,
+    "min": jnp.minimum,
+    "geometric": lambda a, b: safe.sqrt(a * b),
+}
 _MIX_SOFTNESS = {"average": softness.average, "series": softness.series}
 
 

@@ -79,7 +79,7 @@ def _line_search(
         return jnp.where(searching, guess, length), low, high, searching, count + 1
 
     zero = jnp.zeros_like(offset)
-    start = (zero + 1, zero, zero + jnp.inf, zero == 0, zero)
+    start: tuple[Array, ...] = (zero + 1, zero, zero + jnp.inf, zero == 0, zero)
     return lax.while_loop(lambda s: s[3] & (s[4] < _LINE_SEARCH_STEPS), refine, start)[0]
 
 

@@ -1,0 +1,142 @@
+"""One measurement of one engine, in a process of its own: `python engines.py JOB_AS_JSON`.
+
+Each engine gets the same file, time step, integrator, controls and cores. Its result is printed as
+JSON. Only the engine that runs needs to be installed.
+"""
+
+import json
+import os
+import resource
+import sys
+import time
+import warnings
+
+import numpy as np
+
+DT = 0.004
+CHECK_STEP = 75  # 0.3 s: the feet have landed, and chaos has not yet taken over
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def controls(job, n_controls):
+    shape = (job["steps"], job["envs"], n_controls)
+    return np.random.default_rng(0).uniform(-0.4, 0.4, shape).astype(np.float32)
+
+
+def fastest(fn, repeats):
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = fn()
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+def time_jax(job, simulate, u, began):
+    """`simulate(u) -> (final qpos, extras)`. Compile time runs from `began` to an executable."""
+    import jax
+
+    def gradient(u):
+        return jax.grad(lambda u: simulate(u)[0][:, 0].sum())(u)
+
+    program = jax.jit(gradient if job["gradient"] else simulate).lower(u).compile()
+    figures = {"compile": time.perf_counter() - began, "version": f"JAX {jax.__version__}"}
+    figures["scratch"] = program.memory_analysis().temp_size_in_bytes
+    u = jax.device_put(u, program.input_shardings[0][0])
+    figures["seconds"], result = fastest(lambda: jax.block_until_ready(program(u)), job["repeats"])
+    if job["gradient"]:
+        return figures | {"finite": bool(np.isfinite(result).all())}, None
+    return figures | {"finite": bool(np.isfinite(result[0]).all())}, result[1]
+
+
+def jaxsim(job):
+    import jaxsim as js
+
+    js.init(compile_cache=False)
+    scene = js.Scene(js.options.SimOptions(dt=DT), js.options.RigidOptions(integrator="euler"))
+    robot = scene.add_entity(js.morphs.MJCF(file=job["file"]))
+    u = controls(job, robot.n_actuators)
+    began = time.perf_counter()  # building compiles too, so it counts
+    model, start = scene.build(n_envs=job["envs"])
+
+    def simulate(u):
+        final, path = js.rollout(
+            model,
+            start,
+            u,
+            control=lambda _, state, u: robot.control_actuators(u, state=state),
+            observe=lambda _, state: robot.get_qpos(state=state),
+        )
+        return robot.get_qpos(state=final), (path[CHECK_STEP - 1], final)
+
+    figures, extras = time_jax(job, simulate, u, began)
+    if extras is None:
+        return figures, None
+    js.check(extras[1])
+    return figures, extras[0]
+
+
+def mujoco_model(job):
+    import mujoco
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of attributes that Gymnasium's files still use
+        m = mujoco.MjSpec.from_file(job["file"]).compile()
+    m.opt.timestep, m.opt.integrator = DT, mujoco.mjtIntegrator.mjINT_EULER
+    m.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
+    return m
+
+
+def mujoco(job):
+    import mujoco
+    from mujoco import rollout
+
+    m = mujoco_model(job)
+    threads = [mujoco.MjData(m) for _ in range(CORES)]
+    start = np.tile(np.concatenate([[0], m.qpos0, np.zeros(m.nv)]), (job["envs"], 1))
+    u = np.ascontiguousarray(controls(job, m.nu).swapaxes(0, 1), float)
+    seconds, (path, _) = fastest(lambda: rollout.rollout(m, threads, start, u), job["repeats"])
+    figures = {"seconds": seconds, "version": mujoco.__version__, "finite": bool(np.isfinite(path).all())}
+    return figures, path[:, CHECK_STEP - 1, 1 : 1 + m.nq]
+
+
+def mjx(job):
+    import jax
+
+    jax.config.update("jax_num_cpu_devices", CORES)
+    jax.config.update("jax_enable_compilation_cache", False)
+    from jax.sharding import Mesh, PartitionSpec
+    from mujoco import mjx
+
+    m = mujoco_model(job)
+    # Short solves favour MJX. With more than one iteration it has no reverse-mode gradient.
+    m.opt.iterations, m.opt.ls_iterations = 1 if job["gradient"] else 4, 8
+    u = controls(job, m.nu)
+    began = time.perf_counter()
+    model, start = mjx.put_model(m), mjx.make_data(m)
+
+    def advance(data, u):
+        data = mjx.step(model, data.replace(ctrl=u))
+        return data, data.qpos
+
+    def one(u):
+        final, path = jax.lax.scan(jax.checkpoint(advance) if job["gradient"] else advance, start, u)
+        return final.qpos, path[CHECK_STEP - 1]
+
+    simulate = jax.shard_map(
+        jax.vmap(one, in_axes=1),
+        mesh=Mesh(np.array(jax.devices()), ("envs",)),
+        in_specs=PartitionSpec(None, "envs"),
+        out_specs=PartitionSpec("envs"),
+        check_vma=False,
+    )
+    return time_jax(job, simulate, u, began)
+
+
+if __name__ == "__main__":
+    job = json.loads(sys.argv[1])
+    figures, qpos = {"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx}[job["engine"]](job)
+    unit = 1 if sys.platform == "darwin" else 1024
+    figures["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    figures["qpos"] = None if qpos is None else np.asarray(qpos).tolist()
+    print(json.dumps(figures))

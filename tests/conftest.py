@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+import jaxsim as js
+
+js.init(cpu_devices=2, compile_cache=Path(__file__).parent.parent / ".cache" / "jax")
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+# The quick suite is nearly all compilation, which this halves. `make validate` runs every test with
+# the optimiser on, as users do.
+jax.config.update("jax_disable_most_optimizations", not os.environ.get("JAXSIM_VALIDATE"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(params=["float32", "float64"])
+def precision(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="robot.xml"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return str(path)
+
+    return write
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Print the figures that tests gave to `record_property`."""
+    reports = sorted(terminalreporter.stats.get("passed", []), key=lambda report: report.nodeid)
+    if os.environ.get("JAXSIM_VALIDATE"):
+        terminalreporter.section("measured")
+        for report in reports:
+            for name, value in report.user_properties:
+                terminalreporter.line(f"{report.nodeid.split('::')[-1]}: {name} = {value:.3g}")

@@ -1,0 +1,114 @@
+"""Single steps beside MuJoCo's C engine, from states along its own rollouts."""
+
+from types import SimpleNamespace
+
+import mujoco
+import numpy as np
+import pytest
+
+import jaxsim as js
+
+from .helpers import MODELS, gymnasium_file, mujoco_model, relative_error, scene_of
+
+LONG = pytest.mark.validate
+TOLERANCE = {"float64": 1e-5, "float32": 1e-3}
+
+
+def transitions(m, every, push=0.0):
+    """100 steps, `every` apart, under controls and pushes that change at each."""
+    d, rng, rows = mujoco.MjData(m), np.random.default_rng(0), []
+    low, high = np.where(m.actuator_ctrllimited[:, None], m.actuator_ctrlrange, (-1, 1)).T
+    for _ in range(100):
+        d.ctrl = 1.1 * rng.uniform(low, high)
+        d.xfrc_applied[1:] = push * m.body_mass[1:, None] * rng.normal(size=(m.nbody - 1, 6))
+        d.xfrc_applied[:, 3:] *= 0.02
+        mujoco.mj_step(m, d, every - 1)
+        before = d.qpos.copy(), d.qvel.copy(), d.ctrl.copy(), d.xfrc_applied.copy()
+        mujoco.mj_step(m, d)
+        limits = np.sum(d.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
+        rows.append((*before, d.qpos.copy(), d.qvel.copy(), d.ncon, limits))
+    assert not d.warning.number.any()
+    names = "qpos qvel ctrl wrench next_qpos next_qvel contacts limits".split()
+    return SimpleNamespace(**dict(zip(names, map(np.array, zip(*rows)))))
+
+
+def compare(path, truth, precision, record_property, **options):
+    tolerance = 1e-14 if precision == "float64" else None
+    scene, robot = scene_of(js.morphs.MJCF(file=path), n_envs=100, tolerance=tolerance, **options)
+    robot.set_qpos(truth.qpos)
+    robot.set_qvel(truth.qvel)
+    if robot.n_actuators:
+        robot.control_actuators(truth.ctrl)
+    for link, wrench in zip(robot.links[::-1], truth.wrench.swapaxes(0, 1)[::-1]):
+        if wrench.any():
+            link.apply_external_force(wrench[:, :3])
+            link.apply_external_torque(wrench[:, 3:])
+    scene.step()
+    error = relative_error(robot.get_qvel(), truth.next_qvel)
+    worst = error.max() if precision == "float64" else np.percentile(error, 99)
+    record_property("velocity error", float(worst))
+    assert worst < TOLERANCE[precision]
+    assert relative_error(robot.get_qpos(), truth.next_qpos).max() < TOLERANCE[precision] / 10
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "half_cheetah",
+        "humanoid",
+        *(
+            pytest.param(name, marks=LONG)
+            for name in ("ant", "hopper", "walker2d", "inverted_double_pendulum")
+        ),
+    ],
+)
+def test_gymnasium_models(name, precision, record_property):
+    m = mujoco_model(gymnasium_file(name))
+    truth = transitions(m, every=15)
+    assert np.count_nonzero(truth.limits) >= 3
+    assert name == "inverted_double_pendulum" or np.count_nonzero(truth.contacts) >= 25
+    compare(gymnasium_file(name), truth, precision, record_property)
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "dtype"),
+    [
+        ("mechanism", 'integrator="implicitfast"', "float64"),
+        ("mechanism", 'integrator="implicit"', "float64"),
+        ("pile", 'cone="elliptic" fricmix="geometric" solmix="series"', "float64"),
+        ("pile", 'cone="pyramidal"', "float64"),
+        ("solids", 'cone="pyramidal"', "float64"),
+        pytest.param("mechanism", 'integrator="Euler"', "float64", marks=LONG),
+        pytest.param("mechanism", 'integrator="RK4"', "float64", marks=LONG),
+        pytest.param("mechanism", 'integrator="implicitfast"', "float32", marks=LONG),
+        pytest.param("pile", 'cone="elliptic" fricmix="min"', "float32", marks=LONG),
+        pytest.param("solids", 'cone="elliptic"', "float64", marks=LONG),
+    ],
+)
+def test_every_feature(name, option, dtype, write, request, record_property):
+    if dtype == "float64":
+        request.getfixturevalue("float64")
+    path = write((MODELS / f"{name}.xml").read_text().replace("<option", f"<option {option}"))
+    truth = transitions(mujoco_model(path), every=5, push=2.0)
+    assert np.count_nonzero(truth.limits if name == "mechanism" else truth.contacts) >= 50
+    compare(path, truth, dtype, record_property)
+
+
+def test_link_velocities_and_mass_matrix(float64):
+    m = mujoco_model(MODELS / "mechanism.xml")
+    truth, d = transitions(m, every=5), mujoco.MjData(m)
+    d.qpos, d.qvel = truth.qpos[-1], truth.qvel[-1]
+    mujoco.mj_forward(m, d)
+    _, robot = scene_of(js.morphs.MJCF(file=MODELS / "mechanism.xml"))
+    robot.set_qpos(d.qpos)
+    robot.set_qvel(d.qvel)
+    for body in range(1, m.nbody):
+        link, velocity = robot.get_link(m.body(body).name), np.zeros(6)
+        mujoco.mj_objectVelocity(m, d, mujoco.mjtObj.mjOBJ_XBODY, body, velocity, 0)
+        np.testing.assert_allclose([*link.get_ang(), *link.get_vel()], velocity, atol=1e-12)
+        np.testing.assert_allclose(link.get_com(), d.xipos[body], atol=1e-12)
+    np.testing.assert_allclose(robot.get_com(), d.subtree_com[0], atol=1e-12)
+    np.testing.assert_allclose([geom.get_pos() for geom in robot.geoms], d.geom_xpos, atol=1e-12)
+    pushed = np.zeros(m.nv)
+    mujoco.mj_mulM(m, d, pushed, d.qvel)
+    np.testing.assert_allclose(robot.get_mass_mat() @ d.qvel, pushed, atol=1e-12)

@@ -1,0 +1,152 @@
+"""Tiles, devices, checkpoints and tree utilities, on the cheapest scene that shows them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from jax.sharding import Mesh, PartitionSpec
+
+import jaxsim as js
+
+from .helpers import MODELS, scene_of
+
+DT = 0.01
+LONG = pytest.mark.validate
+
+
+@pytest.fixture
+def slider(write):
+    """A 2 kg mass on a rail, for which every rollout has a closed form."""
+    path = write("""<mujoco><worldbody><body><joint type="slide" axis="1 0 0"/>
+      <geom size=".1" mass="2"/></body></worldbody></mujoco>""")
+    return lambda n_envs: scene_of(js.morphs.MJCF(file=path), n_envs=n_envs, dt=DT)
+
+
+def pushed(body, gain=1.0):
+    return {
+        "control": lambda _, state, u: body.control_dofs_force(gain * u, state=state),
+        "observe": lambda _, state: body.get_qpos(state=state)[0],
+    }
+
+
+@pytest.mark.parametrize(
+    ("n_envs", "n_steps", "devices"),
+    [
+        (71, 131, None),  # primes: devices, tiles and chunks of time all need padding
+        pytest.param(64, 144, 1, marks=LONG),
+        pytest.param(3, 5, 2, marks=LONG),
+    ],
+)
+def test_values_and_gradients_survive_padding(slider, n_envs, n_steps, devices):
+    scene, body = slider(n_envs)
+    rng = np.random.default_rng(0)
+    forces, masses = rng.uniform(0, 1, (n_steps, n_envs)), rng.uniform(1, 2, n_envs)
+
+    def loss(forces, masses, gain):
+        model = body.set_mass(masses, model=scene.model)
+        _, path = js.rollout(model, scene.get_state(), forces, devices=devices, **pushed(body, gain))
+        return path[-1].sum(), path
+
+    slopes, path = jax.jit(jax.grad(loss, (0, 1, 2), has_aux=True))(forces, masses, 1.0)
+    expected = DT**2 * forces.cumsum(axis=0).cumsum(axis=0) / masses
+    np.testing.assert_allclose(path, expected, rtol=1e-4)
+    np.testing.assert_allclose(slopes[0], DT**2 * np.outer(np.arange(n_steps, 0, -1), 1 / masses), rtol=1e-4)
+    np.testing.assert_allclose(slopes[1], -expected[-1] / masses, rtol=1e-4)
+    np.testing.assert_allclose(slopes[2], expected[-1].sum(), rtol=1e-4)
+
+
+def test_a_training_loop_over_devices(slider):
+    scene, body = slider(8)
+    assert len(scene.get_state().time.sharding.device_set) == 2
+    optimiser = optax.sgd(20.0)
+
+    @jax.jit
+    def train(force, memory, state):
+        def loss(force):
+            def push(model, state, _):  # a custom derivative, applied to the closed-over array
+                return body.control_dofs_force(jax.nn.relu(force + 1) - 1, state=state)
+
+            final, _ = js.rollout(scene.model, state, n_steps=20, control=push)
+            return jnp.mean((body.get_qvel(state=final) - 1) ** 2), final
+
+        (value, final), gradient = jax.value_and_grad(loss, has_aux=True)(force)
+        update, memory = optimiser.update(gradient, memory)
+        return force + update, memory, js.reset(final, scene.get_state(), final.time > 0), value
+
+    force, state, values = jnp.zeros(1), scene.get_state(), []
+    memory = optimiser.init(force)
+    for _ in range(3):
+        force, memory, state, value = train(force, memory, state)
+        values.append(float(value))
+    np.testing.assert_allclose(values, [1, 0.6**2, 0.6**4], rtol=1e-4)
+
+
+def test_a_rollout_inside_the_callers_own_shard_map(slider):
+    scene, body = slider(16)
+
+    def share(state, forces):
+        def loss(forces):
+            return js.rollout(scene.model, state, forces, **pushed(body))[1][-1].sum()
+
+        return jax.grad(loss)(forces)
+
+    series = PartitionSpec(None, "envs")
+    mesh = Mesh(np.array(jax.devices()), ("envs",))
+    spread = jax.shard_map(share, mesh=mesh, in_specs=(PartitionSpec("envs"), series), out_specs=series)
+    slopes = jax.jit(spread)(scene.get_state(), jnp.ones((3, 16)))
+    np.testing.assert_allclose(slopes, np.outer([3, 2, 1], np.full(16, DT**2 / 2)), rtol=1e-5)
+
+
+def test_a_model_changed_inside_scan_is_never_stale(slider):
+    scene, body = slider(0)
+
+    def step(model, state, pull):
+        return js.step(model.replace(gravity=jnp.array([pull, 0, 0])), state), None
+
+    final, _ = js.scan(step, scene.model, scene.get_state(), jnp.array([1.0, 2.0, 4.0]))
+    assert body.get_qvel(state=final) == pytest.approx(7 * DT)
+
+
+@LONG
+def test_backward_memory_grows_as_the_root_of_the_horizon():
+    scene, robot = scene_of(js.morphs.MJCF(file=MODELS / "hopper.xml"), n_envs=64)
+
+    def loss(controls):
+        drive = lambda _, s, u: robot.control_actuators(u, state=s)  # noqa: E731
+        return js.rollout(scene.model, scene.get_state(), controls, control=drive)[0].rigid.qpos.sum()
+
+    short, long = (
+        jax.jit(jax.grad(loss)).lower(jnp.zeros((n, 64, 1))).compile().memory_analysis().temp_size_in_bytes
+        for n in (200, 3200)
+    )
+    assert long < 5 * short
+
+
+def test_randomize_batches_only_what_changes(slider):
+    scene, body = slider(3)
+    keys = jax.random.split(jax.random.key(0), 3)
+    model = js.randomize(scene.model, keys, lambda m, key: body.set_mass(1 + jax.random.uniform(key), model=m))
+    masses = np.asarray(1 + jax.vmap(jax.random.uniform)(keys))
+    assert sum(model.batched) == 2 and model.n_envs == 3
+    state = js.step(model, body.control_dofs_force(1.0, state=scene.get_state()))
+    np.testing.assert_allclose(body.get_qvel(state=state)[:, 0], DT / masses, rtol=1e-6)
+    one = js.take(model, 1)
+    assert one.n_envs is None and body.get_mass(model=one) == pytest.approx(masses[1])
+    mixed = js.reset(scene.model, model, np.array([True, False, True]))
+    np.testing.assert_allclose(body.get_mass(model=mixed), [masses[0], 2, masses[2]], rtol=1e-6)
+
+
+def test_tree_utilities(slider):
+    scene, body = slider(0)
+    state = scene.get_state()
+    batch, counts = js.broadcast((state, 7), 4)
+    assert batch.n_envs == 4 and js.states_equal(js.take(batch, -1), state)
+    moving = body.set_qvel(1.0, state=batch)
+    after, counts = js.reset((moving, counts), (state, 0), np.array([False, True, True, False]))
+    assert body.get_qvel(state=after).ravel().tolist() == [1, 0, 0, 1] and counts.tolist() == [7, 0, 0, 7]
+    floats, rest = js.partition(state)
+    assert floats.status is None and rest.time is None
+    assert js.states_equal(js.combine(floats, rest), state)
+    assert not js.states_equal(state, state.replace(time=-state.time))  # 0.0 and -0.0
+    assert js.states_equal(*[state.replace(time=state.time * np.nan)] * 2)

@@ -1,0 +1,193 @@
+"""Reading URDF, MJCF and meshes."""
+
+import contextlib
+import re
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import jaxsim as js
+
+from .helpers import MODELS, robot_data_file, run, scene_of
+
+URDF, MJCF = js.morphs.URDF, js.morphs.MJCF
+GRIPPER = (MODELS / "gripper.urdf").read_text()
+
+
+def read(morph):
+    return js.Scene().add_entity(morph)
+
+
+def one_link(inner):
+    return f'<robot name="r"><link name="a">{inner}</link></robot>'
+
+
+@pytest.mark.parametrize(
+    ("origin", "written", "expected"),
+    [
+        ('<origin rpy="0 0 1.5707963267948966"/>', (1, 2, 2.5), (2, 1, 2.5)),
+        ("", (0.1, 0.2, 0.25), (0.1, 0.2, 0.25)),
+    ],
+)
+def test_the_written_inertia_is_kept_in_the_link_frame(origin, written, expected, write):
+    inertia = '<inertia ixx="{}" iyy="{}" izz="{}" ixy="0" ixz="0" iyz="0"/>'.format(*written)
+    box = '<collision><geometry><box size=".2 .2 .2"/></geometry></collision>'
+    text = one_link(f'<inertial>{origin}<mass value="1"/>{inertia}</inertial>{box}')
+    _, body = scene_of(URDF(file=write(text)))
+    np.testing.assert_allclose(body.get_mass_mat(), np.diag([1, 1, 1, *expected]), atol=1e-6)
+
+
+def test_degrees_change_angles_but_not_damping_or_stiffness(write):
+    path = write("""<mujoco><compiler angle="degree"/><worldbody><body>
+      <joint damping="0.5" stiffness="2" springref="30"/><geom size=".1"/>
+      </body></worldbody></mujoco>""")
+    scene, robot = scene_of(MJCF(file=path))
+    assert (robot.get_dofs_damping(), robot.get_dofs_stiffness()) == (0.5, 2)
+    assert robot.get_dofs_limit() == (-np.inf, np.inf)
+    assert run(scene, 1500).rigid.qpos == pytest.approx(0.5236, abs=1e-4)
+
+
+def test_a_urdf_keeps_its_links_limits_and_ratings():
+    _, robot = scene_of(URDF(file=MODELS / "gripper.urdf", fixed=True, collision=False))
+    assert [link.name for link in robot.links] == ["base", "palm", "tool", "left", "right"]
+    np.testing.assert_allclose(robot.get_link("tool").get_pos(), [0, 0, 0.4], atol=1e-7)
+    np.testing.assert_allclose(robot.get_qpos(), [0.51, 0, 0])
+    np.testing.assert_allclose(robot.get_dofs_force_range()[1], [5, 50, 50])
+    np.testing.assert_allclose(robot.get_dofs_frictionloss(), [0.01, 0, 0])
+    assert robot.get_joint("wrist").desc.rated_speed == 2
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: b"\n\n" + text.encode(),
+    ],
+)
+def test_a_urdf_reads_the_same_however_it_was_saved(encode, write):
+    saved = read(URDF(file=write(encode(GRIPPER), "mon bras é/robot.URDF")))
+    assert saved.desc.body == read(URDF(file=MODELS / "gripper.urdf")).desc.body
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("</robot>", "", "not well-formed"),
+        ('value="0.5"', 'value="0,5"', r"line 7.*decimal points"),
+        ('value="0.5"', 'value="-1"', "must not be negative"),
+        ('value="0.5"', 'value="nan"', "finite"),
+        ('ixx="0.002"', 'ixx="-0.002"', "'palm' has a negative principal moment"),
+        ('child link="tool"', 'child link="tol"', "Did you mean 'tool'"),
+        ('child link="tool"', 'child link="left"', "second parent"),
+        ('parent link="base"', 'parent link="tool"', "form a cycle"),
+        ('<link name="tool"/>', '<link name="tool"/><link name="odd"/>', "one root link"),
+        ('<link name="tool"/>', '<link name="tool"/><link name="tool"/>', "second link is named"),
+        ('type="revolute"', 'type="planar"', "'planar', which jaxsim does not support"),
+        ('xyz="0 0 2"', 'xyz="0 0 0"', "axis of joint 'wrist' is zero"),
+        ('upper="1.5"', 'upper="0"', "lower above upper"),
+        ('mimic joint="left"', 'mimic joint="lift"', "Did you mean 'left'"),
+        ("<sphere", "<cone", "does not support <cone>"),
+        ('<sphere radius="0.005"', '<mesh filename="package://p/a.stl"', r"is not at .*p/a\.stl"),
+        ('<link name="tool"/>', '<link name="tool"><contact/></link>', "<contact> coefficients"),
+        ('type="fixed"', 'type="continuous"', "'tip' moves no mass"),
+    ],
+)
+def test_a_bad_urdf_is_refused_by_cause(old, new, message, write):
+    with pytest.raises(js.AssetError, match=message):
+        scene_of(URDF(file=write(GRIPPER.replace(old, new))))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@given(data=st.data())
+def test_a_damaged_urdf_raises_nothing_but_asset_errors(write, data):
+    piece = data.draw(st.sampled_from(list(re.finditer(r'(?<==")[^"]*|\w+="[^"]*"|<[^<>]*/>', GRIPPER))))
+    filler = data.draw(st.sampled_from(["", "0", "-1", "1e999", "1 2", "0 0 0", "left", "fixed", "&"]))
+    with contextlib.suppress(js.AssetError):
+        robot = read(URDF(file=write(GRIPPER[: piece.start()] + filler + GRIPPER[piece.end() :])))
+        assert np.isfinite([joint.desc.start for joint in robot.joints]).all()
+
+
+def test_package_paths(write, tmp_path, monkeypatch):
+    write(trimesh.creation.box((1, 2, 3)).export(file_type="stl"), "ws/arm/meshes/a.STL")
+    mesh = '<mesh filename="package://arm/meshes/a.STL" scale="2 -1 1"/>'
+    text = one_link(f"<collision><geometry>{mesh}</geometry></collision>")
+    inside, outside = write(text, "ws/arm/urdf/deep/r.urdf"), write(text, "elsewhere/x/y/r.urdf")
+    assert read(URDF(file=inside)).geoms[0].desc.size == (1, 1, 1.5)
+    assert read(URDF(file=outside, packages={"arm": tmp_path / "ws/arm"})).n_geoms == 1
+    assert read(URDF(file=outside, collision=False)).n_geoms == 0
+    monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "ws"))
+    assert read(URDF(file=outside)).n_geoms == 1
+
+
+def test_self_collision_that_is_not_supported_is_an_error_with_a_way_out():
+    panda = URDF(file=robot_data_file("panda"), fixed=True)
+    with pytest.raises(js.AssetError, match=r"needs box-box collision.*enable_self_collision=False"):
+        scene_of(panda)
+    assert scene_of(panda, enable_self_collision=False)[1].n_geoms == 17
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_a_mesh_of_a_box_weighs_as_the_box(closed, tmp_path):
+    mesh = trimesh.creation.box((0.2, 0.4, 0.6)).apply_translation((1, 0, 0))
+    mesh.faces = mesh.faces if closed else mesh.faces[:-2]
+    mesh.export(tmp_path / "box.obj")
+    ours = read(js.morphs.Mesh(file=tmp_path / "box.obj", scale=0.5)).links[0].desc
+    box = read(js.morphs.Box(size=(0.1, 0.2, 0.3))).links[0].desc
+    assert ours.mass == pytest.approx(box.mass) and ours.com == pytest.approx((0.5, 0, 0))
+    np.testing.assert_allclose(ours.inertia, box.inertia, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3"), ("a.stl", "junk"), ("a.xyzzy", "junk")],
+)
+def test_a_bad_mesh_names_its_file(name, content, write):
+    with pytest.raises(js.AssetError, match=name):
+        read(js.morphs.Mesh(file=write(content, name)))
+
+
+ARM = """<mujoco>{top}<worldbody><body name="a" {body}>
+  <joint name="j" {joint}/><geom size=".1" {geom}/><site name="s"/></body></worldbody></mujoco>"""
+TENDON = '<tendon><fixed name="t" {}><joint joint="j" coef="1"/></fixed></tendon>'
+
+
+@pytest.mark.parametrize(
+    ("place", "text", "message"),
+    [
+        ("top", "<nonsense/>", "not valid MJCF"),
+        ("top", '<option viscosity="1"/>', "fluid drag"),
+        ("top", '<option noslip_iterations="1"/>', "noslip"),
+        ("top", '<option integrator="discrete"/>', "discrete"),
+        ("top", '<option><flag spring="disable"/></option>', "flag spring"),
+        ("top", TENDON.format('stiffness="1"'), r"tendon force \(stiffness\) in tendon 't'"),
+        ("top", TENDON.format('range="0 1"'), r"tendon force \(limited\)"),
+        ("top", TENDON.format("") + '<actuator><motor tendon="t"/></actuator>', "tendon transmission"),
+        ("top", '<actuator><general joint="j" dyntype="filter"/></actuator>', "filter activation"),
+        ("top", '<equality><connect body1="a" anchor="0 0 0"/></equality>', "connect equality"),
+        ("body", 'gravcomp="1"', "gravcomp in body 'a'"),
+        ("joint", 'damping="1 2"', "polynomial damping in joint 'j'"),
+        ("geom", 'condim="6"', "condim"),
+    ],
+)
+def test_an_unsupported_mjcf_feature_is_named(place, text, message, write):
+    parts = dict.fromkeys(("top", "body", "joint", "geom"), "") | {place: text}
+    with pytest.raises(js.AssetError, match=message):
+        read(MJCF(file=write(ARM.format(**parts))))
+
+
+def test_which_geoms_may_touch():
+    def pairs(*morphs, **options):
+        scene, _ = scene_of(*morphs, **options)
+        return len(scene.model.rigid.structure.pairs)
+
+    hopper = MJCF(file=MODELS / "hopper.xml")
+    assert pairs(hopper) == 2  # the floor with each; not parent with child
+    assert pairs(hopper, js.morphs.Sphere()) == 5
+    assert pairs(hopper, js.morphs.Sphere(contype=0, conaffinity=0)) == 2
+    assert pairs(hopper.replace(collision=False)) == pairs(hopper, enable_collision=False) == 0
+    assert pairs(hopper.replace(fixed=True)) == 2  # the leg, with the floor and with the fixed trunk

@@ -96,7 +96,11 @@ def mujoco(job):
     start = np.tile(np.concatenate([[0], m.qpos0, np.zeros(m.nv)]), (job["envs"], 1))
     u = np.ascontiguousarray(controls(job, m.nu).swapaxes(0, 1), float)
     seconds, (path, _) = fastest(lambda: rollout.rollout(m, threads, start, u), job["repeats"])
-    figures = {"seconds": seconds, "version": mujoco.__version__, "finite": bool(np.isfinite(path).all())}
+    figures = {
+        "seconds": seconds,
+        "version": mujoco.__version__,
+        "finite": bool(np.isfinite(path).all()),
+    }
     return figures, path[:, CHECK_STEP - 1, 1 : 1 + m.nq]
 
 
@@ -120,7 +124,9 @@ def mjx(job):
         return data, data.qpos
 
     def one(u):
-        final, path = jax.lax.scan(jax.checkpoint(advance) if job["gradient"] else advance, start, u)
+        final, path = jax.lax.scan(
+            jax.checkpoint(advance) if job["gradient"] else advance, start, u
+        )
         return final.qpos, path[CHECK_STEP - 1]
 
     simulate = jax.shard_map(

@@ -40,7 +40,11 @@ class Table:
             error = f"{np.median(apart):.0e}"
         cells = [model, f"{engine} ({row['version']})", "gradient" if gradient else "rollout"]
         cells += [f"{envs:,}", f"{steps:,}", f"{row['rate']:,.0f}"]
-        cells += [f"{row['compile']:.1f}" if "compile" in row else "", f"{row['peak'] / 1e6:,.0f}", error]
+        cells += [
+            f"{row['compile']:.1f}" if "compile" in row else "",
+            f"{row['peak'] / 1e6:,.0f}",
+            error,
+        ]
         print("|", " | ".join(cells), "|", flush=True)
         return row
 
@@ -48,12 +52,16 @@ class Table:
 def compare(table, model):
     c, theirs, ours = (table.measure(model, engine) for engine in ("mujoco", "mjx", "jaxsim"))
     back = table.measure(model, "jaxsim", gradient=True)
-    return [
-        f"{model}: {ours['rate'] / theirs['rate']:.1f}x MJX's rate, in "
-        f"{ours['compile'] / theirs['compile']:.2f} of its compile time; "
-        f"{ours['rate'] / c['rate']:.2f}x MuJoCo's rate",
-        f"{model}: a gradient costs {back['seconds'] / ours['seconds']:.1f} forward passes",
-    ], ours, back
+    return (
+        [
+            f"{model}: {ours['rate'] / theirs['rate']:.1f}x MJX's rate, in "
+            f"{ours['compile'] / theirs['compile']:.2f} of its compile time; "
+            f"{ours['rate'] / c['rate']:.2f}x MuJoCo's rate",
+            f"{model}: a gradient costs {back['seconds'] / ours['seconds']:.1f} forward passes",
+        ],
+        ours,
+        back,
+    )
 
 
 def growth(table, model, ours, back):
@@ -72,7 +80,9 @@ def growth(table, model, ours, back):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", required=True, help="a Python with benchmarks/peers.txt installed")
+    parser.add_argument(
+        "--peers", required=True, help="a Python with benchmarks/peers.txt installed"
+    )
     parser.add_argument("--models", nargs="+", default=["humanoid", "ant"], help="from Gymnasium")
     parser.add_argument("--envs", type=int, default=256)
     parser.add_argument("--steps", type=int, default=250, help="at least 75")

@@ -23,7 +23,9 @@ def test_every_accessor_takes_state_model_and_envs_idx():
         for name in set(names) - lookups:
             parameters = inspect.signature(getattr(handle, name)).parameters
             assert "envs_idx" in parameters, name
-            assert {parameters[k].kind for k in ("state", "model")} == {inspect.Parameter.KEYWORD_ONLY}
+            assert {parameters[k].kind for k in ("state", "model")} == {
+                inspect.Parameter.KEYWORD_ONLY
+            }
 
 
 def test_every_getter_is_pure_and_reads_a_stack_of_batches():
@@ -40,7 +42,9 @@ def test_every_getter_is_pure_and_reads_a_stack_of_batches():
     expected = [jax.tree.leaves(get(envs_idx=[2, 0])) for get in getters]
     scene.destroy()
     for get, values in zip(getters, expected):
-        for new, old in zip(jax.tree.leaves(get(envs_idx=[2, 0], model=model, state=stack)), values):
+        for new, old in zip(
+            jax.tree.leaves(get(envs_idx=[2, 0], model=model, state=stack)), values
+        ):
             assert len(old) == 2 and new.shape in (old.shape, (2, *old.shape)), get
             np.testing.assert_allclose(new, np.broadcast_to(old, new.shape), atol=1e-6)
 
@@ -121,7 +125,9 @@ def test_resizing_a_geom_equals_loading_it_at_that_size(write, float64):
     ],
 )
 def test_primitives_weigh_what_mujoco_says(morph, attributes, write):
-    path = write(f'<mujoco><worldbody><body><geom {attributes} density="70"/></body></worldbody></mujoco>')
+    path = write(
+        f'<mujoco><worldbody><body><geom {attributes} density="70"/></body></worldbody></mujoco>'
+    )
     scene = js.Scene()
     ours = scene.add_entity(morph, js.materials.Rigid(rho=70)).links[0].desc
     theirs = scene.add_entity(js.morphs.MJCF(file=path)).links[0].desc

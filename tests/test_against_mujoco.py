@@ -28,7 +28,7 @@ def transitions(m, every, push=0.0):
         limits = np.sum(d.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
         rows.append((*before, d.qpos.copy(), d.qvel.copy(), d.ncon, limits))
     assert not d.warning.number.any()
-    names = "qpos qvel ctrl wrench next_qpos next_qvel contacts limits".split()
+    names = ["qpos", "qvel", "ctrl", "wrench", "next_qpos", "next_qvel", "contacts", "limits"]
     return SimpleNamespace(**dict(zip(names, map(np.array, zip(*rows)))))
 
 

@@ -42,7 +42,8 @@ def test_poses_and_mass_matrices(name, precision, record_property):
 
 def test_panda_reaches_a_position_target_with_default_options():
     scene, robot = scene_of(
-        js.morphs.URDF(file=robot_data_file("panda"), fixed=True, collision=False), gravity=(0, 0, 0)
+        js.morphs.URDF(file=robot_data_file("panda"), fixed=True, collision=False),
+        gravity=(0, 0, 0),
     )
     target = np.array([0.3, -0.5, 0.2, -2.0, 0.1, 1.5, 0.7, 0.03])
     robot.control_dofs_position(target, range(8))

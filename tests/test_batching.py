@@ -45,13 +45,17 @@ def test_values_and_gradients_survive_padding(slider, n_envs, n_steps, devices):
 
     def loss(forces, masses, gain):
         model = body.set_mass(masses, model=scene.model)
-        _, path = js.rollout(model, scene.get_state(), forces, devices=devices, **pushed(body, gain))
+        _, path = js.rollout(
+            model, scene.get_state(), forces, devices=devices, **pushed(body, gain)
+        )
         return path[-1].sum(), path
 
     slopes, path = jax.jit(jax.grad(loss, (0, 1, 2), has_aux=True))(forces, masses, 1.0)
     expected = DT**2 * forces.cumsum(axis=0).cumsum(axis=0) / masses
     np.testing.assert_allclose(path, expected, rtol=1e-4)
-    np.testing.assert_allclose(slopes[0], DT**2 * np.outer(np.arange(n_steps, 0, -1), 1 / masses), rtol=1e-4)
+    np.testing.assert_allclose(
+        slopes[0], DT**2 * np.outer(np.arange(n_steps, 0, -1), 1 / masses), rtol=1e-4
+    )
     np.testing.assert_allclose(slopes[1], -expected[-1] / masses, rtol=1e-4)
     np.testing.assert_allclose(slopes[2], expected[-1].sum(), rtol=1e-4)
 
@@ -93,7 +97,9 @@ def test_a_rollout_inside_the_callers_own_shard_map(slider):
 
     series = PartitionSpec(None, "envs")
     mesh = Mesh(np.array(jax.devices()), ("envs",))
-    spread = jax.shard_map(share, mesh=mesh, in_specs=(PartitionSpec("envs"), series), out_specs=series)
+    spread = jax.shard_map(
+        share, mesh=mesh, in_specs=(PartitionSpec("envs"), series), out_specs=series
+    )
     slopes = jax.jit(spread)(scene.get_state(), jnp.ones((3, 16)))
     np.testing.assert_allclose(slopes, np.outer([3, 2, 1], np.full(16, DT**2 / 2)), rtol=1e-5)
 
@@ -114,10 +120,16 @@ def test_backward_memory_grows_as_the_root_of_the_horizon():
 
     def loss(controls):
         drive = lambda _, s, u: robot.control_actuators(u, state=s)  # noqa: E731
-        return js.rollout(scene.model, scene.get_state(), controls, control=drive)[0].rigid.qpos.sum()
+        return js.rollout(scene.model, scene.get_state(), controls, control=drive)[
+            0
+        ].rigid.qpos.sum()
 
     short, long = (
-        jax.jit(jax.grad(loss)).lower(jnp.zeros((n, 64, 1))).compile().memory_analysis().temp_size_in_bytes
+        jax.jit(jax.grad(loss))
+        .lower(jnp.zeros((n, 64, 1)))
+        .compile()
+        .memory_analysis()
+        .temp_size_in_bytes
         for n in (200, 3200)
     )
     assert long < 5 * short
@@ -126,7 +138,9 @@ def test_backward_memory_grows_as_the_root_of_the_horizon():
 def test_randomize_batches_only_what_changes(slider):
     scene, body = slider(3)
     keys = jax.random.split(jax.random.key(0), 3)
-    model = js.randomize(scene.model, keys, lambda m, key: body.set_mass(1 + jax.random.uniform(key), model=m))
+    model = js.randomize(
+        scene.model, keys, lambda m, key: body.set_mass(1 + jax.random.uniform(key), model=m)
+    )
     masses = np.asarray(1 + jax.vmap(jax.random.uniform)(keys))
     assert sum(model.batched) == 2 and model.n_envs == 3
     state = js.step(model, body.control_dofs_force(1.0, state=scene.get_state()))
@@ -144,9 +158,38 @@ def test_tree_utilities(slider):
     assert batch.n_envs == 4 and js.states_equal(js.take(batch, -1), state)
     moving = body.set_qvel(1.0, state=batch)
     after, counts = js.reset((moving, counts), (state, 0), np.array([False, True, True, False]))
-    assert body.get_qvel(state=after).ravel().tolist() == [1, 0, 0, 1] and counts.tolist() == [7, 0, 0, 7]
+    assert body.get_qvel(state=after).ravel().tolist() == [1, 0, 0, 1] and counts.tolist() == [
+        7,
+        0,
+        0,
+        7,
+    ]
     floats, rest = js.partition(state)
     assert floats.status is None and rest.time is None
     assert js.states_equal(js.combine(floats, rest), state)
     assert not js.states_equal(state, state.replace(time=-state.time))  # 0.0 and -0.0
     assert js.states_equal(*[state.replace(time=state.time * np.nan)] * 2)
+
+
+@LONG
+@pytest.mark.parametrize("n_steps", [3, 131])
+def test_callbacks_may_close_over_arrays_on_the_mesh(n_steps):
+    """After one update, weights and parameters carry the mesh in their types."""
+    scene, robot = scene_of(js.morphs.MJCF(file=MODELS / "hopper.xml"), n_envs=8, max_contacts=2)
+    first, one = scene.get_state(), js.take(scene.get_state(), 0)
+
+    def loss(weights, state, devices):
+        def policy(model, state, _):
+            height = robot.get_pos(state=state)[2]
+            u = jax.lax.cond(state.steps == 0, lambda: weights, lambda: jnp.tanh(height * weights))
+            state = js.reset(state, one, state.steps >= 10)
+            return robot.control_actuators(0.1 * u * jax.nn.softplus(weights), state=state)
+
+        model = robot.set_mass(4 + weights[0], model=scene.model)
+        final, _ = js.rollout(model, state, n_steps=n_steps, control=policy, devices=devices)
+        return js.step(model, final, devices=devices).rigid.qpos.sum()
+
+    gradient = jax.jit(jax.grad(loss), static_argnums=2)
+    on_mesh = jax.sharding.NamedSharding(first.time.sharding.mesh, PartitionSpec())
+    spread = gradient(jax.device_put(jnp.ones(1), on_mesh), first, 2)
+    np.testing.assert_allclose(spread, gradient(jnp.ones(1), jax.device_get(first), 1), rtol=1e-3)

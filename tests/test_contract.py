@@ -60,7 +60,11 @@ def test_structure_and_types_are_kept(case, precision):
 def test_float32_stays_float32_in_64_bit_mode_with_no_implicit_promotion(case):
     s = Subject(case)
     xs = inputs(3)
-    with jax.enable_x64(True), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+    with (
+        jax.enable_x64(True),
+        jax.numpy_dtype_promotion("strict"),
+        jax.numpy_rank_promotion("raise"),
+    ):
         program = str(jax.make_jaxpr(jax.grad(s.loss))(s.model, s.start, xs))
     assert "f32[" in program
     assert not [line for line in program.splitlines() if ":f64[" in line and ":f64[]" not in line]

@@ -32,7 +32,22 @@ def replayed(path, controls):
 
 def test_a_users_own_file(tmp_path, capsys):
     path = MODELS / "cartpole.xml"
-    assert main(["demo", "--model", str(path), "--iterations", "15", "--starts", "2", "--out", str(tmp_path)]) == 0
+    assert (
+        main(
+            [
+                "demo",
+                "--model",
+                str(path),
+                "--iterations",
+                "15",
+                "--starts",
+                "2",
+                "--out",
+                str(tmp_path),
+            ]
+        )
+        == 0
+    )
     travelled = distance(capsys.readouterr().out)
     assert travelled > 0.5 and (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
     assert replayed(path, np.load(tmp_path / "controls.npy")) == pytest.approx(travelled, abs=0.01)
@@ -64,9 +79,13 @@ def test_a_urdf_with_no_floor_and_no_actuators(tmp_path, capsys):
 
 @pytest.mark.validate
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_cheetah_runs_from_an_install_outside_the_checkout(source, tmp_path, monkeypatch, record_property):
+def test_the_cheetah_runs_from_an_install_outside_the_checkout(
+    source, tmp_path, monkeypatch, record_property
+):
     def run(*command):
-        return subprocess.run(command, check=True, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, check=True, cwd=tmp_path, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -79,7 +98,9 @@ def test_the_cheetah_runs_from_an_install_outside_the_checkout(source, tmp_path,
     began = time.perf_counter()
     travelled = distance(run(python, "-m", "jaxsim", "demo"))
     record_property("seconds", time.perf_counter() - began)
-    in_mujoco = replayed(gymnasium_file("half_cheetah"), np.load(tmp_path / "demo-output/controls.npy"))
+    in_mujoco = replayed(
+        gymnasium_file("half_cheetah"), np.load(tmp_path / "demo-output/controls.npy")
+    )
     record_property("metres", travelled)
     record_property("metres in MuJoCo", float(in_mujoco))
     assert travelled >= 1 and in_mujoco == pytest.approx(travelled, rel=0.2)

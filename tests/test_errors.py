@@ -14,7 +14,9 @@ CARTPOLE = js.morphs.MJCF(file=MODELS / "cartpole.xml")
 
 def negative_mass(scene, robot):
     rigid = scene.model.rigid
-    scene.model = scene.model.replace(rigid=rigid.replace(links=rigid.links.replace(mass=-rigid.links.mass)))
+    scene.model = scene.model.replace(
+        rigid=rigid.replace(links=rigid.links.replace(mass=-rigid.links.mass))
+    )
 
 
 def roll(scene, *xs, **arguments):
@@ -54,11 +56,15 @@ BAD_CALLS = {
     "Under jit, grad or vmap, use js.step": lambda s, r: jax.jit(s.step)(),
     "cannot run under jit": lambda s, r: jax.jit(js.check)(s.get_state()),
     "Expected a Model and then": lambda s, r: js.step(s.get_state(), s.model),
-    "parameters for 3 environments": lambda s, r: js.step(s.model.replace(dt=[1, 2, 3]), s.get_state()),
+    "parameters for 3 environments": lambda s, r: js.step(
+        s.model.replace(dt=[1, 2, 3]), s.get_state()
+    ),
     "devices=5, but JAX has": lambda s, r: js.step(s.model, s.get_state(), devices=5),
     "Give xs or n_steps": lambda s, r: roll(s),
     "xs would have no effect": lambda s, r: roll(s, np.ones((5, 4))),
-    r"leading axes .* \(5, 4\), but has \(5, 2\)": lambda s, r: roll(s, np.ones((5, 2)), control=print),
+    r"leading axes .* \(5, 4\), but has \(5, 2\)": lambda s, r: roll(
+        s, np.ones((5, 2)), control=print
+    ),
     "control must return a SimState": lambda s, r: roll(s, n_steps=1, control=lambda m, s, x: None),
     r"carry\[1\] has shape": lambda s, r: js.scan(print, s.model, (s.get_state(), 0.0), n_steps=1),
     "mask must be boolean": lambda s, r: js.reset(s.get_state(), s.get_state(), [0, 1]),
@@ -92,7 +98,9 @@ BAD_SETTINGS = {
     "precision must be": lambda: js.init(precision="16"),
     "before anything else uses JAX": lambda: jax.devices() and js.init(cpu_devices=7),
     "'coulomb' contact law is not available": lambda: scene_of(Sphere(), contact_model="coulomb"),
-    "restitution.*contact_model": lambda: scene_of(Sphere(), material=js.materials.Rigid(restitution=0.5)),
+    "restitution.*contact_model": lambda: scene_of(
+        Sphere(), material=js.materials.Rigid(restitution=0.5)
+    ),
 }
 
 

@@ -105,8 +105,12 @@ def test_a_bad_urdf_is_refused_by_cause(old, new, message, write):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(data=st.data())
 def test_a_damaged_urdf_raises_nothing_but_asset_errors(write, data):
-    piece = data.draw(st.sampled_from(list(re.finditer(r'(?<==")[^"]*|\w+="[^"]*"|<[^<>]*/>', GRIPPER))))
-    filler = data.draw(st.sampled_from(["", "0", "-1", "1e999", "1 2", "0 0 0", "left", "fixed", "&"]))
+    piece = data.draw(
+        st.sampled_from(list(re.finditer(r'(?<==")[^"]*|\w+="[^"]*"|<[^<>]*/>', GRIPPER)))
+    )
+    filler = data.draw(
+        st.sampled_from(["", "0", "-1", "1e999", "1 2", "0 0 0", "left", "fixed", "&"])
+    )
     with contextlib.suppress(js.AssetError):
         robot = read(URDF(file=write(GRIPPER[: piece.start()] + filler + GRIPPER[piece.end() :])))
         assert np.isfinite([joint.desc.start for joint in robot.joints]).all()
@@ -126,7 +130,9 @@ def test_package_paths(write, tmp_path, monkeypatch):
 
 def test_self_collision_that_is_not_supported_is_an_error_with_a_way_out():
     panda = URDF(file=robot_data_file("panda"), fixed=True)
-    with pytest.raises(js.AssetError, match=r"needs box-box collision.*enable_self_collision=False"):
+    with pytest.raises(
+        js.AssetError, match=r"needs box-box collision.*enable_self_collision=False"
+    ):
         scene_of(panda)
     assert scene_of(panda, enable_self_collision=False)[1].n_geoms == 17
 
@@ -166,7 +172,11 @@ TENDON = '<tendon><fixed name="t" {}><joint joint="j" coef="1"/></fixed></tendon
         ("top", '<option><flag spring="disable"/></option>', "flag spring"),
         ("top", TENDON.format('stiffness="1"'), r"tendon force \(stiffness\) in tendon 't'"),
         ("top", TENDON.format('range="0 1"'), r"tendon force \(limited\)"),
-        ("top", TENDON.format("") + '<actuator><motor tendon="t"/></actuator>', "tendon transmission"),
+        (
+            "top",
+            TENDON.format("") + '<actuator><motor tendon="t"/></actuator>',
+            "tendon transmission",
+        ),
         ("top", '<actuator><general joint="j" dyntype="filter"/></actuator>', "filter activation"),
         ("top", '<equality><connect body1="a" anchor="0 0 0"/></equality>', "connect equality"),
         ("body", 'gravcomp="1"', "gravcomp in body 'a'"),
@@ -190,4 +200,6 @@ def test_which_geoms_may_touch():
     assert pairs(hopper, js.morphs.Sphere()) == 5
     assert pairs(hopper, js.morphs.Sphere(contype=0, conaffinity=0)) == 2
     assert pairs(hopper.replace(collision=False)) == pairs(hopper, enable_collision=False) == 0
-    assert pairs(hopper.replace(fixed=True)) == 2  # the leg, with the floor and with the fixed trunk
+    assert (
+        pairs(hopper.replace(fixed=True)) == 2
+    )  # the leg, with the floor and with the fixed trunk

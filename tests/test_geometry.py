@@ -32,13 +32,21 @@ def test_exp_and_log_invert_each_other_at_every_scale(seed, exponent, x64):
 @given(seed=seeds, kind=st.sampled_from(["skew", "parallel", "nearly", "sphere"]))
 def test_capsule_distance_is_the_least_over_both_cores(seed, kind):
     rng = np.random.default_rng(seed)
-    centres, (u, v), halves = rng.normal(size=(2, 3)), rng.normal(size=(2, 3)), rng.uniform(0.1, 2, 2)
+    centres, (u, v), halves = (
+        rng.normal(size=(2, 3)),
+        rng.normal(size=(2, 3)),
+        rng.uniform(0.1, 2, 2),
+    )
     v = {"parallel": -u, "nearly": u + 1e-5 * v}.get(kind, v)
     u, v = u / np.linalg.norm(u), v / np.linalg.norm(v) * (kind != "sphere")
-    best = lsq_linear(np.stack([u, -v], 1), centres[1] - centres[0], (-halves, halves), "bvls", tol=1e-15)
+    best = lsq_linear(
+        np.stack([u, -v], 1), centres[1] - centres[0], (-halves, halves), "bvls", tol=1e-15
+    )
     with jax.enable_x64(True):
         a, b = (
-            rounded.Segments(Vec3.of(c[None]), Vec3.of(axis[None]), jnp.array([h]), jnp.array([0.2]))
+            rounded.Segments(
+                Vec3.of(c[None]), Vec3.of(axis[None]), jnp.array([h]), jnp.array([0.2])
+            )
             for c, axis, h in zip(centres, (u, v), halves)
         )
         expected = pytest.approx(np.linalg.norm(best.fun) - 0.4, abs=1e-9)
@@ -48,8 +56,13 @@ def test_capsule_distance_is_the_least_over_both_cores(seed, kind):
 
 def test_parallel_capsules_touch_at_both_ends_of_their_overlap():
     axis, half, radius = Vec3.of(np.array([[0.0, 0, 1]])), jnp.array([0.2]), jnp.array([0.1])
-    a, b = (rounded.Segments(Vec3.of(np.array([c])), axis, half, radius) for c in ([0.0, 0, 0], [0.15, 0, 0.1]))
-    points = [contact.point.array()[0] for contact in rounded.contacts(a, b) if contact.distance < 0]
+    a, b = (
+        rounded.Segments(Vec3.of(np.array([c])), axis, half, radius)
+        for c in ([0.0, 0, 0], [0.15, 0, 0.1])
+    )
+    points = [
+        contact.point.array()[0] for contact in rounded.contacts(a, b) if contact.distance < 0
+    ]
     np.testing.assert_allclose(points, [[0.075, 0, 0.2], [0.075, 0, -0.1]], atol=1e-6)
 
 

@@ -16,7 +16,13 @@ LONG = pytest.mark.validate
     ("path", "link", "options"),
     [
         pytest.param(MODELS / "hopper.xml", "leg", {"cone": "elliptic"}, id="hopper-elliptic"),
-        pytest.param(MODELS / "hopper.xml", "leg", {"integrator": "implicit"}, id="hopper-implicit", marks=LONG),
+        pytest.param(
+            MODELS / "hopper.xml",
+            "leg",
+            {"integrator": "implicit"},
+            id="hopper-implicit",
+            marks=LONG,
+        ),
         pytest.param(gymnasium_file("half_cheetah"), "bfoot", {}, id="half_cheetah", marks=LONG),
         pytest.param(gymnasium_file("ant"), "aux_1", {}, id="ant", marks=LONG),
         pytest.param(gymnasium_file("humanoid"), "left_shin", {}, id="humanoid", marks=LONG),
@@ -37,7 +43,9 @@ def test_fifty_steps_with_contact(path, link, options, float64, record_property)
         final, _ = js.rollout(
             model, state, p["control"], control=lambda _, s, u: robot.control_actuators(u, state=s)
         )
-        return jnp.sum(jnp.sin(robot.get_qpos(state=final))) + 0.1 * robot.get_qvel(state=final).sum()
+        return (
+            jnp.sum(jnp.sin(robot.get_qpos(state=final))) + 0.1 * robot.get_qvel(state=final).sum()
+        )
 
     value, gradient = jax.jit(loss), jax.jit(jax.grad(loss))
     errors = {}
@@ -117,7 +125,9 @@ def test_one_nan_force_leaves_a_shared_policy_finite():
 
         def body(model, carry, noise):
             state, first = carry
-            force = gains @ jnp.concatenate([cart.get_qpos(state=state), cart.get_qvel(state=state)])
+            force = gains @ jnp.concatenate(
+                [cart.get_qpos(state=state), cart.get_qvel(state=state)]
+            )
             state = js.step(model, cart.control_dofs_force(force + noise, [0], state=state))
             failed = state.status != 0
             state = js.reset(state, first, failed)

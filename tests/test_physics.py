@@ -22,12 +22,16 @@ def test_free_flight_and_external_forces(precision):
     run(scene, 50)  # the forces last for the first step alone
     close = {"rtol": 1e-5, "atol": 1e-6}
     np.testing.assert_allclose(ball.get_vel(), [3 * h / mass, 2 * h / mass, -G * 0.5], **close)
-    np.testing.assert_allclose(ball.get_ang(), np.array([0.5, 0, -0.3]) * h / (0.004 * mass), **close)
+    np.testing.assert_allclose(
+        ball.get_ang(), np.array([0.5, 0, -0.3]) * h / (0.004 * mass), **close
+    )
     assert ball.get_pos()[2] == pytest.approx(-G * h * h * 50 * 51 / 2, rel=1e-5)
 
 
 def test_substeps_and_a_solver_gravity_take_effect():
-    scene = js.Scene(js.options.SimOptions(dt=0.02), js.options.RigidOptions(dt=0.005, gravity=(0, 0, -2)))
+    scene = js.Scene(
+        js.options.SimOptions(dt=0.02), js.options.RigidOptions(dt=0.005, gravity=(0, 0, -2))
+    )
     ball = scene.add_entity(Sphere())
     scene.build()
     ball.base_link.apply_external_force((ball.get_mass(), 0, 0))
@@ -59,7 +63,9 @@ def test_a_tumbling_box_keeps_its_angular_momentum_to_the_order(integrator, orde
 
 
 def test_colliding_balls_keep_their_momentum(precision):
-    scene, small = scene_of(Sphere(radius=0.1), Sphere(radius=0.07, pos=(0.3, 0.05, 0)), gravity=(0, 0, 0))
+    scene, small = scene_of(
+        Sphere(radius=0.1), Sphere(radius=0.07, pos=(0.3, 0.05, 0)), gravity=(0, 0, 0)
+    )
     small.set_qvel([-1, 0, 0, 0, 0, 5])
     before = small.get_mass() * small.get_vel()
     run(scene, 40)
@@ -123,7 +129,9 @@ def test_controllers_and_joint_friction(precision):
 
 
 def test_a_ball_joint_is_driven_the_short_way_round(write):
-    path = write('<mujoco><worldbody><body><joint type="ball"/><geom size=".2"/></body></worldbody></mujoco>')
+    path = write(
+        '<mujoco><worldbody><body><joint type="ball"/><geom size=".2"/></body></worldbody></mujoco>'
+    )
     scene, robot = scene_of(js.morphs.MJCF(file=path), dt=0.01)
     robot.set_dofs_position([0, 0, 3.0])
     robot.control_dofs_position([0, 0.2, -3.0])

@@ -58,7 +58,9 @@ def test_a_file_supplies_only_the_options_left_unset():
 def test_the_grid_of_environments():
     scene = js.Scene()
     scene.build(n_envs=5, env_spacing=(1, 2), n_envs_per_row=2, center_envs_at_origin=False)
-    np.testing.assert_array_equal(scene.envs_offset[:, :2], [[0, 0], [0, 2], [1, 0], [1, 2], [2, 0]])
+    np.testing.assert_array_equal(
+        scene.envs_offset[:, :2], [[0, 0], [0, 2], [1, 0], [1, 2], [2, 0]]
+    )
     scene.build(n_envs=4, env_spacing=(1, 2))
     np.testing.assert_array_equal(scene.envs_offset[[0, 3], :2], [[-0.5, -1], [0.5, 1]])
 

@@ -48,7 +48,7 @@ def optimise(task: Task, iterations: int, starts: int, seed: int) -> Result:
         loss = -distance + EFFORT * jnp.mean(knots**2, axis=(0, 2)) + TILT * tilts.mean(axis=0)
         return loss.sum(), (jnp.where(final.status == 0, loss, jnp.inf), distance, final)
 
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.1, iterations, alpha=0.1), b2=0.95)
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.05, iterations, alpha=0.1), b2=0.95)
 
     @jax.jit
     def improve(knots: Array, memory: Any) -> tuple[Array, Any, tuple[Array, Array, SimState]]:

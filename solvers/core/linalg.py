@@ -1,5 +1,6 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
@@ -13,7 +14,9 @@ SOLUTION = "solution"
 
 def keep(solution: Array) -> Array:
     """Mark the result of a costly solve, so that a checkpointed backward pass stores it."""
-    return checkpoint_name(solution, SOLUTION)
+    kept, sharding = checkpoint_name(solution, SOLUTION), jax.typeof(solution).sharding
+    # Stored within a `shard_map`, a value comes back with that map's mesh in its type.
+    return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
 
 
 def add_diagonal(matrix: Array, diagonal: Array) -> Array:

@@ -1,6 +1,6 @@
 """The options of a scene."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -92,6 +92,10 @@ class SceneOptions(Frozen):
     sim: SimOptions = SimOptions()
     rigid: RigidOptions = RigidOptions()
     profiling: ProfilingOptions = ProfilingOptions()
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some groups changed. The others inherit from the new `sim`."""
+        return type(self)(**{**dict(self), **changes})
 
     def model_post_init(self, context: Any) -> None:
         sim = self.sim

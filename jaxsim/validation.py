@@ -73,7 +73,9 @@ class Frozen(pydantic.BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        return type(self)(**{**{k: getattr(self, k) for k in self.model_fields_set}, **changes})
+        kept = {k: v for k, v in self if k not in changes}
+        given = {k: v for k, v in kept.items() if k in self.model_fields_set}
+        return type(self)(**given, **changes).with_defaults(**kept)
 
     def with_defaults(self, **defaults: Any) -> Self:
         """A copy whose unset fields read as `defaults`, and still count as unset."""

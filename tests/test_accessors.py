@@ -133,3 +133,32 @@ def test_primitives_weigh_what_mujoco_says(morph, attributes, write):
     theirs = scene.add_entity(js.morphs.MJCF(file=path)).links[0].desc
     assert ours.mass == pytest.approx(theirs.mass)
     np.testing.assert_allclose(ours.inertia, theirs.inertia, atol=1e-12)
+
+
+def test_a_pose_read_with_a_model_follows_that_model():
+    scene, robot = scene_of(CARTPOLE)
+    pole, state = robot.get_link("pole"), scene.get_state()
+
+    def position(offset):
+        return pole.get_pos(state=state, model=pole.set_offset(offset, model=scene.model))
+
+    turn = [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
+    np.testing.assert_allclose(jax.jacfwd(position)(jnp.ones(3)), turn, atol=1e-6)
+
+
+def test_a_traced_index_never_reaches_another_entity():
+    scene, _ = scene_of(CARTPOLE, CARTPOLE, CARTPOLE)
+    middle, state = scene.entities[1], scene.get_state()
+    push = jax.jit(lambda index: middle.control_dofs_force(1.0, index, state=state))
+    assert push(jnp.array([-1])).rigid.dofs_target.tolist() == [0, 0, 0, 1, 0, 0]
+    assert not push(jnp.array([2])).rigid.dofs_target.any()
+
+
+def test_forgetting_the_state_in_a_callback_warns():
+    scene, robot = scene_of(CARTPOLE)
+
+    def path(state):
+        return js.rollout(scene.model, state, n_steps=1, observe=lambda *_: robot.get_pos())
+
+    with pytest.warns(js.JaxsimWarning, match="Pass state=state"):
+        jax.eval_shape(path, scene.get_state())

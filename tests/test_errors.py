@@ -19,6 +19,16 @@ def negative_mass(scene, robot):
     )
 
 
+def misshapen(scene):
+    state = scene.get_state()
+    return state.replace(rigid=state.rigid.replace(qpos=np.zeros((4, 5), np.float32)))
+
+
+def randomize_mass(scene, robot):
+    keys = jax.random.split(jax.random.key(0), 4)
+    js.randomize(scene.model, keys, lambda m, k: robot.set_mass(-jax.random.uniform(k), model=m))
+
+
 def roll(scene, *xs, **arguments):
     return js.rollout(scene.model, scene.get_state(), *xs, **arguments)
 
@@ -68,6 +78,11 @@ BAD_CALLS = {
     "control must return a SimState": lambda s, r: roll(s, n_steps=1, control=lambda m, s, x: None),
     r"carry\[1\] has shape": lambda s, r: js.scan(print, s.model, (s.get_state(), 0.0), n_steps=1),
     "mask must be boolean": lambda s, r: js.reset(s.get_state(), s.get_state(), [0, 1]),
+    r"has rigid.qpos of shape \(4, 5\)": lambda s, r: s.reset(misshapen(s)),
+    r"qpos has shape \(5,\).*has 2 qs": lambda s, r: js.step(s.model, misshapen(s)),
+    "links.mass must be non-negative, but got": randomize_mass,
+    "Convert a list": lambda s, r: roll(s, [[1.0] * 4], control=print),
+    "is not in this scene": lambda s, r: s.remove_entity(js.Scene().add_entity(CARTPOLE)),
     "batch already": lambda s, r: js.broadcast(s.get_state(), 2),
 }
 
@@ -93,6 +108,8 @@ BAD_SETTINGS = {
     "rho should be greater than 0": lambda: js.materials.Rigid(rho=-1),
     "dt should be a finite number": lambda: js.options.SimOptions(dt=np.inf),
     "integrator should be 'euler'": lambda: js.options.RigidOptions(integrator="verlet"),
+    "no viewer": lambda: js.Scene(show_viewer=True),
+    "cannot be given a limit": lambda: scene_of(Sphere())[1].set_dofs_limit(-1, 1),
     "is frozen": lambda: setattr(Sphere(), "radius", 2),
     "cannot be traced": lambda: jax.grad(lambda r: Sphere(radius=r).radius)(1.0),
     "precision must be": lambda: js.init(precision="16"),

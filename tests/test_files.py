@@ -93,7 +93,7 @@ def test_a_urdf_reads_the_same_however_it_was_saved(encode, write):
         ('mimic joint="left"', 'mimic joint="lift"', "Did you mean 'left'"),
         ("<sphere", "<cone", "does not support <cone>"),
         ('<sphere radius="0.005"', '<mesh filename="package://p/a.stl"', r"is not at .*p/a\.stl"),
-        ('<link name="tool"/>', '<link name="tool"><contact/></link>', "<contact> coefficients"),
+        ("</collision>", '</collision><contact><stiffness value="3"/></contact>', "<stiffness> in"),
         ('type="fixed"', 'type="continuous"', "'tip' moves no mass"),
     ],
 )
@@ -203,3 +203,24 @@ def test_which_geoms_may_touch():
     assert (
         pairs(hopper.replace(fixed=True)) == 2
     )  # the leg, with the floor and with the fixed trunk
+
+
+def test_a_urdf_may_state_its_own_floating_base(write):
+    path = write(GRIPPER.replace('type="revolute"', 'type="floating"'))
+    _, robot = scene_of(URDF(file=path, collision=False, pos=(1, 0, 0)))
+    assert robot.base_link.name == "palm" and robot.get_joint("wrist").n_dofs == 6
+    np.testing.assert_allclose(robot.get_qpos(), [1, 0, 0.3, 1, 0, 0, 0, 0, 0])
+    assert read(URDF(file=path, fixed=True)).n_dofs == 2
+
+
+def test_a_material_gives_friction_to_frictionless_geoms(write):
+    path = write(ARM.format(top="", body="", joint="", geom='condim="1"'))
+    scene, _ = scene_of(MJCF(file=path), material=js.materials.Rigid(friction=0.3))
+    assert scene.model.rigid.structure.geoms[0].frictional
+    assert scene.model.rigid.geoms.friction[0] == pytest.approx(0.3)
+
+
+def test_a_urdf_link_may_state_its_friction(write):
+    contact = '<contact><lateral_friction value="0.3"/><rolling_friction value="0"/></contact>'
+    robot = read(URDF(file=write(GRIPPER.replace("</collision>", f"</collision>{contact}", 1))))
+    assert [geom.desc.friction for geom in robot.geoms] == [0.3, 1]

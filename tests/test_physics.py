@@ -153,7 +153,7 @@ def test_a_mimic_joint_holds_under_load():
 
 
 def test_float32_is_as_good_far_from_the_origin():
-    scene, robot = scene_of(js.morphs.MJCF(file=MODELS / "cartpole.xml"), gravity=(2, 0, 0))
+    _, robot = scene_of(js.morphs.MJCF(file=MODELS / "cartpole.xml"), gravity=(2, 0, 0))
     near = robot.get_mass_mat()
     robot.set_qpos([500.0, 0.0])
     np.testing.assert_allclose(robot.get_mass_mat(), near, rtol=1e-5)
@@ -163,3 +163,19 @@ def test_time_does_not_drift_over_ten_million_steps():
     model, start = js.Scene(js.options.SimOptions(dt=0.001)).build()
     final = jax.lax.fori_loop(0, 10**7, lambda _, state: js.step(model, state), start)
     assert float(final.time) == pytest.approx(1e4, rel=2e-7) and final.steps == 10**7
+
+
+def test_a_weak_servo_settles_on_a_light_link_and_never_exceeds_its_range(write):
+    path = write("""<mujoco><worldbody><body><joint damping="0.3"/>
+      <inertial pos="0 0 0" mass="1" diaginertia=".001 .001 .001"/></body></worldbody></mujoco>""")
+    scene, robot = scene_of(js.morphs.MJCF(file=path), dt=0.01)
+    robot.set_dofs_force_range(-5, 5)
+    robot.control_dofs_position(0.1)
+    speed = 100 * 0.1 * 0.01 / (0.001 + 0.01 * 10.3)  # backward Euler in both dampings
+    assert run(scene, 1).rigid.qvel == pytest.approx(speed, rel=1e-5)
+    assert run(scene, 150).rigid.qpos == pytest.approx(0.1, abs=1e-5)
+    robot.set_dofs_damping(0.0)
+    robot.base_link.apply_external_torque((0, 0, 100))
+    assert run(scene, 1).rigid.qvel == pytest.approx((100 - 5) * 0.01 / 0.001, rel=1e-4)
+    robot.control_dofs_velocity(1.0)
+    assert run(scene, 50).rigid.qvel == pytest.approx(1, rel=1e-4)

@@ -45,6 +45,7 @@ def test_a_file_supplies_only_the_options_left_unset():
     scene = js.Scene(rigid_options=js.options.RigidOptions(integrator="RK4"))
     hopper = scene.add_entity(HOPPER)
     assert (scene.dt, scene.options.rigid.integrator) == (0.005, "rk4")
+    assert scene.options.sim.replace(requires_grad=True).dt == 0.005
     with pytest.raises(js.SceneError, match=r"disagree on dt.*SimOptions\(dt=\)"):
         scene.add_entity(CARTPOLE)
     scene.remove_entity(hopper)
@@ -119,7 +120,7 @@ def test_building_again_restarts_with_another_batch():
 
 def test_callbacks_all_run_and_any_can_veto():
     scene, ball = scene_of(Sphere())
-    answers, calls = iter([None, True, False]), []
+    answers, calls = iter([np.ones(2), np.True_, False]), []
     scene.register_pre_step_callback(lambda: next(answers))
     scene.register_pre_step_callback(lambda: calls.append(ball.set_qvel(0.0)))
     run(scene, 3)

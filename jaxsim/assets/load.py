@@ -42,7 +42,7 @@ def describe(
 
     changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
     if "friction" in stuff.model_fields_set:
-        changes["friction"] = stuff.friction
+        changes.update(friction=stuff.friction, frictional=True)
     elif material is None and isinstance(morph, morphs.Plane):
         changes.update(friction=0.0, borrows_friction=True)
     quat = np.array(morph.quat or from_euler(np.radians(morph.euler or (0, 0, 0))))

@@ -26,7 +26,6 @@ _GEARED = Softness(solimp=(0.9999, 0.9999, 0.001, 0.5, 2.0))  # as hard as a con
 
 # Extensions of other simulators that change the physics, as paths from <robot>.
 _EXTENSIONS = {
-    "link/contact": "<contact> coefficients; pass materials.Rigid(friction=) instead",
     "constraint": "a <constraint> that closes a loop",
     "loop_joint": "a <loop_joint>",
     "deformable": "a <deformable> body",
@@ -47,22 +46,38 @@ def read_urdf(path: Path, morph: URDF) -> RigidBodies:
     tree = _depth_first(robot)
     index = {link.text("name"): i for i, (link, _) in enumerate(tree)}
 
+    # A file may state its own floating base, as a joint to a root that stands for the world.
+    floating = [i for i, (_, joint) in enumerate(tree) if _floats_on(joint, tree[0][0])]
+
     links, joints, geoms, mimics = [], [], [], []
     for i, (link, joint) in enumerate(tree):
         name, placement = link.text("name"), {"parent": -1}
-        if joint is not None:
+        if joint is None:
+            if not (morph.fixed or floating or name == "world"):
+                joints.append(Joint(name="root_joint", type=JointType.FREE, link=0))
+        elif i in floating:
+            placement |= _origin(joint)
+            if not (morph.fixed and i == floating[0]):
+                joints.append(Joint(name=joint.text("name"), type=JointType.FREE, link=i))
+        else:
             placement = {"parent": index[joint.required("parent").text("link")], **_origin(joint)}
             if moving := _joint(joint, i):
                 joints.append(moving)
                 mimics += [(moving.name, mimic) for mimic in joint.all("mimic")]
-        elif not morph.fixed and name != "world":
-            joints.append(Joint(name="root_joint", type=JointType.FREE, link=0))
         links.append(Link(name=name, **placement, **_inertial(link)))
         for k, shape in enumerate(link.all("collision") if morph.collision else []):
-            geoms.append(_geom(shape, shape.node.get("name") or f"{name}_{k}", i, morph))
+            geom = _geom(shape, shape.node.get("name") or f"{name}_{k}", i, morph)
+            geoms.append(geom.replace(**_surface(link)))
     couplings = [_coupling(name, mimic, joints) for name, mimic in mimics]
     joints = _start_within_limits(joints, couplings)
-    return RigidBodies(links=links, joints=joints, geoms=geoms, couplings=couplings)
+    base = floating[0] if floating else 0
+    return RigidBodies(links=links, joints=joints, geoms=geoms, couplings=couplings, base=base)
+
+
+def _floats_on(joint: Element | None, root: Element) -> bool:
+    if joint is None or joint.text("type") != "floating":
+        return False
+    return joint.required("parent").text("link") == root.text("name")
 
 
 def _by_name(robot: Element, tag: str) -> dict[str, Element]:
@@ -77,6 +92,8 @@ def _by_name(robot: Element, tag: str) -> dict[str, Element]:
 def _depth_first(robot: Element) -> list[tuple[Element, Element | None]]:
     """Each link with the joint above it. Siblings keep the order of their joints in the file."""
     links = _by_name(robot, "link")
+    if not links:
+        raise robot.error("<robot> has no <link>. Load the file that describes the whole robot.")
     above: dict[str, Element] = {}
     below: dict[str, list[str]] = {name: [] for name in links}
     for joint in _by_name(robot, "joint").values():
@@ -119,7 +136,7 @@ def _inertial(link: Element) -> dict[str, Any]:
     xy, xz, yz = (tensor.number(f"i{axes}", 0.0) for axes in ("xy", "xz", "yz"))
     inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
     moments = np.linalg.eigvalsh(inertia)
-    if moments[0] < -1e-9 * moments[-1]:
+    if moments[0] < -1e-9 * moments[-1] - 1e-15:  # beyond what an exporter's rounding leaves
         raise tensor.error(
             f"the inertia of link {link.text('name')!r} has a negative principal moment, "
             f"{moments[0]:.3g}. Correct the tensor."
@@ -134,7 +151,7 @@ def _joint(element: Element, link: int) -> Joint | None:
     if kind not in _JOINTS:
         raise element.error(
             f"joint {name!r} has type {kind!r}, which jaxsim does not support. "
-            f"Use {listing(_JOINTS)}; a base floats unless fixed=True."
+            f"Use {listing(_JOINTS)}; 'floating' is for children of the root link."
         )
     if _JOINTS[kind] is None:
         return None
@@ -196,6 +213,20 @@ def _start_within_limits(joints: list[Joint], couplings: list[Coupling]) -> list
         for c in couplings:
             start[c.follower] = c.coefficients[0] + c.coefficients[1] * start[c.leader]
     return [joint.replace(start=q) for joint, q in zip(joints, start)]
+
+
+def _surface(link: Element) -> dict[str, float]:
+    """PyBullet's <contact> extension, of which only the sliding friction has a counterpart."""
+    fields = {}
+    for element in link.all("contact/*"):
+        if element.tag == "lateral_friction":
+            fields["friction"] = element.amount("value")
+        elif element.number("value", 1.0) != (element.tag == "inertia_scaling"):
+            raise element.error(
+                f"jaxsim does not support <{element.tag}> in <contact>. Remove it, or pass "
+                "collision=False to the morph."
+            )
+    return fields
 
 
 def _geom(collision: Element, name: str, link: int, morph: URDF) -> Geom:

@@ -89,11 +89,17 @@ def _report_unsupported(pairs: list[tuple[_Placed, _Placed]]) -> None:
     rule = "Boxes, cylinders, ellipsoids and meshes collide only with planes."
     for a, b in pairs:
         if a.entity is b.entity:
+            one_robot = not _may_touch(a, b, RigidOptions(enable_self_collision=False))
+            remedy = (
+                "Pass RigidOptions(enable_self_collision=False) to the scene"
+                if one_robot
+                else "Part them with the file's collision masks"
+            )
             raise AssetError(
                 f"{getattr(a.entity.morph, 'file', a.entity.name)} needs "
                 f"{a.geom.type.name.lower()}-{b.geom.type.name.lower()} collision, which jaxsim "
-                f"does not support: {a.label} may touch {b.label}. {rule} Pass RigidOptions("
-                "enable_self_collision=False) to the scene, or collision=False to the morph."
+                f"does not support: {a.label} may touch {b.label}. {rule} {remedy}, or pass "
+                "collision=False to the morph."
             )
     if pairs:
         examples = listing((f"{a.label} and {b.label}" for a, b in pairs), most=2)

@@ -6,6 +6,7 @@ copy. Given neither, it reads and changes the scene's current values.
 
 import functools
 import operator
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +16,10 @@ import numpy as np
 from jax import Array, lax
 
 from ..description import EntityDescription
-from ..errors import SceneError
+from ..errors import JaxsimWarning, SceneError
 from ..sim.mapping import map_envs
 from ..sim.model import Model
+from ..sim.rollout import in_callback
 from ..sim.solvers import SOLVERS
 from ..sim.state import SimState, check_pair
 from ..sim.values import as_array, indices, is_traced, require
@@ -86,6 +88,13 @@ class Access:
     def state(self) -> SimState:
         if self._state is None:
             raise SceneError("This call needs the state too. Pass state= as well as model=.")
+        if not self.pure and in_callback.get():
+            warnings.warn(
+                "Inside a rollout, a call without state= reads the scene's own state, which is the "
+                "same at every step. Pass state=state, or read the value before the rollout.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
         return self._state
 
     @property
@@ -98,6 +107,13 @@ class Access:
     def part(self) -> Any:
         """The solver's own state."""
         return getattr(self.state, self.solver)
+
+    @property
+    def outputs(self) -> Any:
+        """`part`, for reading outputs such as link poses. A given model recomputes them."""
+        if self.pure and self._model is not None:
+            return self.compute(SOLVERS[self.solver].refresh)
+        return self.part
 
     def rows(self, kind: str, local: Any = None) -> Rows:
         """The entity's rows of a kind, or those at `local` among them."""
@@ -208,10 +224,12 @@ class Access:
         return leaf, leaf.ndim > group.__dataclass_fields__[name].metadata["rank"]
 
     def _model_envs(self) -> int | None:
-        if self.model.n_envs or self._state is not None:
-            return self.model.n_envs or self.state.n_envs
+        if self.model.n_envs:
+            return self.model.n_envs
+        if self._state is not None:
+            return self._state.n_envs
         # A model with only shared leaves has no batch size of its own.
-        return self._world.state.n_envs if self._envs_idx is not None else None
+        return self._world.n_envs if self._envs_idx is not None else None
 
     def parameter(self, path: str, rows: Rows) -> Array:
         """Rows of a parameter. They have an axis of environments if they vary, or with envs_idx."""

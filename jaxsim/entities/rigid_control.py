@@ -75,7 +75,7 @@ class RigidControl(Entity):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Array:
-        """The force that the controllers apply in this state. Needs the model."""
+        """The force that the controllers ask for at this position and velocity. Needs the model."""
         access = self._access(envs_idx, state, model)
         rows = access.rows("dofs", dofs_idx_local)
         return access.select(access.compute(queries.control_force), rows)

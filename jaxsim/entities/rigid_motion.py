@@ -151,7 +151,7 @@ class RigidMotion(Entity):
     ) -> Array:
         """(links, 3): the origin of each link."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_pos, access.rows("links", links_idx_local))
+        return access.select(access.outputs.links_pos, access.rows("links", links_idx_local))
 
     def get_links_quat(
         self,
@@ -163,7 +163,7 @@ class RigidMotion(Entity):
     ) -> Array:
         """(links, 4): the orientation of each link, as wxyz."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_quat, access.rows("links", links_idx_local))
+        return access.select(access.outputs.links_quat, access.rows("links", links_idx_local))
 
     def get_links_vel(
         self,
@@ -196,7 +196,7 @@ class RigidMotion(Entity):
     ) -> Array:
         """The origin of the base link."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_pos, access.row("links", self.desc.body.base))
+        return access.select(access.outputs.links_pos, access.row("links", self.desc.body.base))
 
     def set_pos(
         self,
@@ -216,7 +216,7 @@ class RigidMotion(Entity):
     ) -> Array:
         """The orientation of the base link, as wxyz."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_quat, access.row("links", self.desc.body.base))
+        return access.select(access.outputs.links_quat, access.row("links", self.desc.body.base))
 
     def set_quat(
         self,

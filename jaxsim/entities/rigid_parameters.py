@@ -13,7 +13,7 @@ from jax import Array
 from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.state import SimState
-from ..sim.values import is_traced
+from ..sim.values import indices, is_traced
 from .access import Access, Rows, assign, shape_of
 from .entity import Entity
 
@@ -68,6 +68,22 @@ def _dof_accessors(field: str, meaning: str) -> tuple[Callable[..., Array], Call
     return get, set_
 
 
+def _refuse_limits_on_rotations(entity: Entity, dofs_idx_local: Any, ends: list[Any]) -> None:
+    """Only hinges, slides, and ball joints that their file limits have a limit that acts."""
+    body = entity.desc.body
+    if is_traced((ends, dofs_idx_local)):
+        return
+    joints = [body.joints[j] for j in body.topology.dof_joint]
+    chosen = indices(slice(None) if dofs_idx_local is None else dofs_idx_local, len(joints), "dofs")
+    for k, dof in enumerate(chosen.tolist()):
+        inert = joints[dof].type.n_dofs > 1 and np.isinf(joints[dof].limit[1])
+        if inert and any(np.isfinite(end[..., k]).any() for end in ends):
+            raise SceneError(
+                f"Joint {joints[dof].name!r} cannot be given a limit. Name hinges and slides with "
+                "dofs_idx_local; a ball joint's range must be in its file."
+            )
+
+
 def _dof_range_accessors(
     field: str, meaning: str
 ) -> tuple[Callable[..., tuple[Array, Array]], Callable[..., Any]]:
@@ -101,6 +117,8 @@ def _dof_range_accessors(
         ]
         if not is_traced(ends) and np.any(ends[0] > ends[1]):
             raise SceneError(f"The lower {field} is above the upper one. Swap them.")
+        if field == "limit":
+            _refuse_limits_on_rotations(self, dofs_idx_local, ends)
         bounds = jnp.stack(jnp.broadcast_arrays(*ends), axis=-1)
         return access.set_parameter(f"dofs.{field}", rows, bounds, 2)
 
@@ -146,7 +164,10 @@ class RigidParameters(Entity):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Any:
-        """Give all geoms one friction. A contact uses the larger of its two."""
+        """Give all geoms one friction.
+
+        A contact uses the larger of its two, or none if both geoms have `condim="1"` in a file.
+        """
         access = self._access(envs_idx, state, model)
         return set_friction(access, access.rows("geoms"), friction)
 

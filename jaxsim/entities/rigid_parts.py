@@ -91,14 +91,14 @@ class RigidLink(Part):
     ) -> Array:
         """The origin, in the world."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_pos, self._row(access))
+        return access.select(access.outputs.links_pos, self._row(access))
 
     def get_quat(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Array:
         """The orientation in the world, as wxyz."""
         access = self._access(envs_idx, state, model)
-        return access.select(access.part.links_quat, self._row(access))
+        return access.select(access.outputs.links_quat, self._row(access))
 
     def get_vel(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
@@ -186,7 +186,7 @@ class RigidLink(Part):
     def _in_world(self, access: Access, vector: Any, what: str, local: bool) -> Array:
         value = access.value(vector, (3,), what, finite=False)
         if local:
-            quat = Quat.of(access.part.links_quat[..., self._row(access), :])
+            quat = Quat.of(access.outputs.links_quat[..., self._row(access), :])
             value = quat.rotate(Vec3.of(value)).array()
         return value
 

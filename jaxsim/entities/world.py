@@ -17,6 +17,7 @@ class World:
     def __init__(self) -> None:
         self._values: tuple[Model, SimState, SimState] | None = None
         self.uids: frozenset[str] = frozenset()  # of the entities in the current build
+        self.n_envs: int | None = None  # of that build
         self.destroyed = False
 
     @property
@@ -46,7 +47,8 @@ class World:
         return self._current()[2]
 
     def start(self, model: Model, state: SimState, initial: SimState, uids: frozenset[str]) -> None:
-        self._values, self.uids = (model, placed(state), placed(initial)), uids
+        self._values = (model, placed(state), placed(initial))
+        self.uids, self.n_envs = uids, state.n_envs
 
     def destroy(self) -> None:
         self._values, self.destroyed = None, True

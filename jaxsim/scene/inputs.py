@@ -36,6 +36,20 @@ def grid(n_envs: int, spacing: Any, per_row: int | None, centred: bool) -> np.nd
     return offsets - (offsets.max(axis=0) + offsets.min(axis=0)) / 2 if centred else offsets
 
 
+def _leaf_difference(state: SimState, current: SimState) -> str:
+    new, old = (
+        [(jnp.shape(x), getattr(x, "dtype", None)) for x in jax.tree.leaves(s)]
+        for s in (state, current)
+    )
+    if new == old:
+        return ""
+    if len(new) != len(old):
+        return f"has {len(new)} arrays, not {len(old)}"
+    names = (jax.tree_util.keystr(path)[1:] for path, _ in jax.tree.leaves_with_path(current))
+    name, found, wanted = next(row for row in zip(names, new, old) if row[1] != row[2])
+    return f"has {name} of shape {found[0]} and type {found[1]}, not {wanted[0]} and {wanted[1]}"
+
+
 def checked_state(state: Any, current: SimState) -> SimState:
     """`state`, if it can take the place of `current`. It is copied only if it lies elsewhere."""
     if not isinstance(state, SimState):
@@ -50,7 +64,7 @@ def checked_state(state: Any, current: SimState) -> SimState:
         )
     elif state.time.dtype != current.time.dtype:
         problem = f"is {state.time.dtype}, not {current.time.dtype}"
-    else:
+    elif not (problem := _leaf_difference(state, current)):
         refuse_tracers(state)
         at_home = getattr(state.status, "sharding", None) == current.status.sharding
         return state if at_home else placed(jax.device_put(state))

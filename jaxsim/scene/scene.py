@@ -38,6 +38,12 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def _is_true(answer: Any) -> bool:
+    """A callback that happens to return a number or an array does not mean to veto the step."""
+    scalar_bool = getattr(answer, "dtype", None) == np.bool_ and answer.ndim == 0
+    return answer is True or bool(scalar_bool and answer)
+
+
 class Scene(HasSolvers):
     """A description of a world, and once built, its current `Model` and `SimState`.
 
@@ -46,6 +52,7 @@ class Scene(HasSolvers):
         rigid_options: The rigid solver's.
         profiling_options: What `step` prints.
         show_FPS: Short for `ProfilingOptions(show_FPS=)`.
+        show_viewer: Must be False; it lets scripts written for Genesis run.
         options: All options at once. The other arguments replace their parts of it.
     """
 
@@ -56,8 +63,11 @@ class Scene(HasSolvers):
         *,
         profiling_options: ProfilingOptions | None = None,
         show_FPS: bool | None = None,
+        show_viewer: bool = False,
         options: SceneOptions | None = None,
     ) -> None:
+        if show_viewer:
+            raise SceneError("jaxsim has no viewer. Pass show_viewer=False, or leave it out.")
         if not isinstance(options, SceneOptions | None):
             raise SceneError(f"options= takes a SceneOptions, not {type(options).__name__}.")
         parts = {"sim": sim_options, "rigid": rigid_options, "profiling": profiling_options}
@@ -111,11 +121,9 @@ class Scene(HasSolvers):
 
     def remove_entity(self, entity: Entity | str) -> None:
         """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
-        found = (
-            self.get_entity(uid=entity.uid)
-            if isinstance(entity, Entity)
-            else self.get_entity(entity)
-        )
+        found = entity if isinstance(entity, Entity) else self.get_entity(entity)
+        if found not in self._entities:
+            raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
         self._set_entities([other for other in self._entities if other is not found])
 
     def _set_entities(self, entities: list[Entity]) -> None:
@@ -211,8 +219,8 @@ class Scene(HasSolvers):
         The two arguments concern a viewer. A scene with none has nothing to update or refresh.
         """
         self._world.state  # noqa: B018 (raises before any callback runs, if the scene is not built)
-        vetoes = [callback() for callback in tuple(self._callbacks)]
-        if any(vetoes):
+        answers = [callback() for callback in tuple(self._callbacks)]
+        if any(map(_is_true, answers)):
             return
         if self._stale:
             raise SceneError("Entities were added or removed. Call scene.rebuild() before step().")

@@ -10,7 +10,8 @@ from .values import is_traced
 _EXPLANATIONS = {
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
-        "Look for a non-finite or huge control, or lower SimOptions(dt=) or raise substeps=",
+        "Look for a non-finite or huge control, or gains too high for a light link. Otherwise "
+        'lower SimOptions(dt=), or use RigidOptions(integrator="implicitfast")',
     ),
     Status.CONTACT_OVERFLOW: (
         "The contact buffer was full, so some contacts were dropped",

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ..errors import SceneError
@@ -12,7 +13,7 @@ from ..solvers.core.pytree import Struct, array, declarations, static, with_leav
 from ..solvers.rigid.model import RigidModel
 from .layout import Layout
 from .solvers import SOLVER_NAMES
-from .values import as_array, require
+from .values import as_array, is_traced, require
 
 
 class Model(Struct):
@@ -74,3 +75,9 @@ def check_values(model: Model) -> None:
         sign = "non-negative" if field.metadata["nonnegative"] else ""
         name = f"model{jax.tree_util.keystr(path)}"
         require(leaf, name, sign=sign, unbounded=field.metadata["unbounded"])
+        if field.metadata["semidefinite"] and not is_traced(leaf):
+            moments = np.linalg.eigvalsh(np.asarray(leaf, float))
+            if np.any(moments[..., 0] < -1e-5 * np.abs(moments[..., -1])):
+                raise SceneError(
+                    f"{name} must have no negative eigenvalue, but has {moments.min():g}."
+                )

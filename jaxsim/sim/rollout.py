@@ -1,5 +1,6 @@
 """Loops over time, for one environment or a batch."""
 
+import contextvars
 import functools
 import operator
 from collections.abc import Callable
@@ -19,12 +20,17 @@ from .step import check_steppable, step
 
 Carry = TypeVar("Carry")
 
+in_callback = contextvars.ContextVar("in_callback", default=False)
+"""True while the body of a loop is traced."""
+
 
 def _length(xs: Any, n_steps: int | None, n_envs: int | None) -> int:
     if n_steps is not None and not (hasattr(n_steps, "__index__") and n_steps >= 0):
         raise SceneError(f"n_steps must be a whole number, at least 0, but got {n_steps!r}.")
     for x in jax.tree.leaves(xs):
-        n_steps = len(x) if n_steps is None and x.ndim else n_steps
+        if not x.ndim:
+            raise SceneError("xs must hold arrays over time. Convert a list with jnp.asarray.")
+        n_steps = len(x) if n_steps is None else n_steps
         leading = (n_steps,) if n_envs is None else (n_steps, n_envs)
         if x.shape[: len(leading)] != leading:
             axes = "(n_steps,)" if n_envs is None else "(n_steps, n_envs)"
@@ -59,7 +65,11 @@ def _run(
     xs: Any,
 ) -> tuple[Any, Any]:
     def one(shared: list[Any], varying: list[Any], carry: Any, x: Any) -> tuple[Any, Any]:
-        result = fn(Prepared(prepared.structure, shared, varying).unpack()[0], carry, x)
+        token = in_callback.set(True)
+        try:
+            result = fn(Prepared(prepared.structure, shared, varying).unpack()[0], carry, x)
+        finally:
+            in_callback.reset(token)
         if not isinstance(result, tuple) or len(result) != 2:
             raise SceneError(f"fn must return (carry, y), but returned {type(result).__name__}.")
         return result
@@ -83,6 +93,13 @@ def _run(
     return over_devices(
         on_device, mesh, (constants, prepared.shared), (prepared.varying, carry), xs
     )
+
+
+_run_cached = jax.jit(_run, static_argnums=(0, 1, 2, 3))
+
+
+def _only_step(model: Model, state: Any, _: None) -> tuple[Any, None]:
+    return step(model, state), None
 
 
 def scan(
@@ -110,8 +127,11 @@ def scan(
     carry, xs = jax.tree.map(jnp.asarray, (carry, xs))
     n_envs = _batch_size(model, carry)
     n, mesh = _length(xs, n_steps, n_envs), choose_mesh(n_envs, devices)
-    run = functools.partial(_run, fn, n, n_envs is not None, mesh)
-    return jax.jit(run)(prepare(model, mesh), carry, xs)
+    settings, arrays = (fn, n, n_envs is not None, mesh), (prepare(model, mesh), carry, xs)
+    if fn is _only_step:
+        return _run_cached(*settings, *arrays)
+    # A user's function is never cached: in a notebook, what it closes over may have changed.
+    return jax.jit(functools.partial(_run, *settings))(*arrays)
 
 
 def rollout(
@@ -125,6 +145,8 @@ def rollout(
     devices: Devices = None,
 ) -> tuple[SimState, Any]:
     """Take many steps, and return the final state and what was observed after each.
+
+    With callbacks, each call compiles anew, so put it inside `jax.jit` if it runs more than once.
 
     Args:
         model: The model from `Scene.build`, or a changed copy.
@@ -152,4 +174,5 @@ def rollout(
         state = step(model, state)
         return state, None if observe is None else observe(model, state)
 
-    return scan(body, model, state, xs, n_steps=n_steps, devices=devices)
+    fn = _only_step if control is None and observe is None else body
+    return scan(fn, model, state, xs, n_steps=n_steps, devices=devices)

@@ -15,7 +15,7 @@ from .batching import Devices, choose_mesh, over_devices, over_tiles
 from .guard import guarded
 from .model import Model
 from .prepared import Prepared, prepare
-from .solvers import SOLVERS
+from .solvers import SOLVERS, row_kind
 from .state import SimState, check_pair
 
 
@@ -31,9 +31,23 @@ def _alive(state: SimState) -> Array:
     return state.status & Status.BLOW_UP.value == 0
 
 
+def _check_rows(state: SimState) -> None:
+    """Refuse an array that was replaced by one of another length. This runs only when tracing."""
+    for path, leaf in jax.tree.leaves_with_path(state):
+        solver = path[0].name
+        if solver in SOLVERS and (kind := row_kind(solver, path)):
+            count = sum(len(e.rows(kind)) for e in state.layout.entities if e.solver == solver)
+            if leaf.shape[:1] != (count,):
+                raise SceneError(
+                    f"state{jax.tree_util.keystr(path)} has shape {leaf.shape} in one environment, "
+                    f"but the scene has {count} {kind}. Change a state with the entities' setters."
+                )
+
+
 @jax.jit
 def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     model, derived, state = inputs
+    _check_rows(state)
     ahead, held = _tick(state, model.dt), state
     sound = _alive(state) & (model.dt > 0)
     for name, substeps in model.substeps:

@@ -12,7 +12,7 @@ from jax import Array
 from ..errors import SceneError
 from ..solvers.core.pytree import same_structure, with_leaves
 from .batching import choose_mesh, place
-from .model import Model
+from .model import Model, check_values
 from .state import SimState
 from .values import indices, is_traced
 
@@ -123,6 +123,7 @@ def randomize(model: Model, keys: Array, fn: Callable[[Model, Array], Model]) ->
 
     Only the leaves that `fn` changes gain an axis of environments.
     """
+    keys = jnp.asarray(keys)
     rank = 1 if jnp.issubdtype(keys.dtype, jax.dtypes.prng_key) else 2
     if keys.ndim != rank or model.n_envs not in (None, len(keys)):
         raise SceneError(
@@ -139,7 +140,9 @@ def randomize(model: Model, keys: Array, fn: Callable[[Model, Array], Model]) ->
 
     changed = jax.vmap(changes, in_axes=(model.env_axes, 0))(model, keys)
     leaves = jax.tree.leaves(model)
-    return with_leaves(model, [changed.get(i, leaf) for i, leaf in enumerate(leaves)])
+    result = with_leaves(model, [changed.get(i, leaf) for i, leaf in enumerate(leaves)])
+    check_values(result)
+    return result
 
 
 def _keep(inexact: bool, leaf: Any) -> Any:

@@ -48,7 +48,8 @@ def indices(selection: Any, count: int, what: str) -> Array | np.ndarray:
         traced = jnp.atleast_1d(jnp.asarray(selection))
         if not jnp.issubdtype(traced.dtype, jnp.integer):
             raise SceneError(f"A traced {what} must hold integers. For a mask, use js.reset.")
-        return traced
+        # It cannot be checked. Sent far past the end, a bad one at least reaches no other entity.
+        return jnp.where((traced >= -count) & (traced < count), traced % max(count, 1), 2**30)
     index = np.atleast_1d(np.asarray(selection))
     if index.dtype == bool and index.shape == (count,):
         return np.flatnonzero(index).astype(np.int32)

@@ -9,16 +9,19 @@ from typing import Any, Self, dataclass_transform
 import jax
 
 
-def array(rank: int, *, unbounded: bool = False, nonnegative: bool = False) -> Any:
+def array(
+    rank: int, *, unbounded: bool = False, nonnegative: bool = False, semidefinite: bool = False
+) -> Any:
     """Declare an array field by its rank in one environment; one more axis means a batch.
 
     Args:
         rank: The number of axes.
         unbounded: Infinite values are meaningful, as in a range that is open at one end.
         nonnegative: Negative values are unphysical, as for a mass.
+        semidefinite: The last two axes are a matrix with no negative eigenvalue, as an inertia.
     """
     metadata = {"rank": rank, "unbounded": unbounded, "nonnegative": nonnegative}
-    return dataclasses.field(metadata=metadata)
+    return dataclasses.field(metadata={**metadata, "semidefinite": semidefinite})
 
 
 def static() -> Any:

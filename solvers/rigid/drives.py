@@ -9,6 +9,7 @@ from ..core.arrays import matmul
 from ..core.pytree import Struct
 from . import coordinates
 from .model import RigidModel
+from .penalties import DofRows
 from .state import ControlMode, RigidSolverState
 
 
@@ -30,16 +31,24 @@ def _saturate(force: Array, bounds: Array) -> tuple[Array, Array]:
     return safe.clip(force, lower, upper), (force > lower) & (force < upper)
 
 
-def controllers(model: RigidModel, state: RigidSolverState) -> Drive:
-    """A force u, kv (u - v), or kp (u - q) - kv v, by each mode. `damping` is a diagonal."""
+def controllers(model: RigidModel, state: RigidSolverState, dt: Array) -> tuple[Array, DofRows]:
+    """A force u, kv (u - v), or kp (u - q) - kv v, by each mode, within the force range.
+
+    The kv term acts on the velocity `dt` later, so the force is clip(demand - dt kv a). That is
+    stable on the lightest link, saturated or not, and it is the gradient of a convex penalty.
+    Forces that do not depend on a are returned apart from it.
+    """
     topology, dofs, target = model.topology, model.dofs, state.dofs_target
     by_force = state.dofs_mode == ControlMode.FORCE.value
     by_position = state.dofs_mode == ControlMode.POSITION.value
     goal = coordinates.from_dofs(topology, jnp.where(by_position, target, 0.0))
     error = coordinates.difference(topology, goal, state.qpos)
     servo = jnp.where(by_position, dofs.kp * error, dofs.kv * target) - dofs.kv * state.qvel
-    force, responsive = _saturate(jnp.where(by_force, target, servo), dofs.force_range)
-    return Drive(force, jnp.where(responsive & ~by_force, dofs.kv, 0.0))
+    demand, weight = jnp.where(by_force, target, servo), jnp.where(by_force, 0.0, dt * dofs.kv)
+    implicit = weight > 0
+    lower, upper = (jnp.where(implicit, -dofs.force_range[:, k], 0.0) for k in (1, 0))
+    rows = DofRows(*(x[None] for x in (safe.divide(demand, weight), weight, lower, upper)))
+    return jnp.where(implicit, 0.0, _saturate(demand, dofs.force_range)[0]), rows
 
 
 def actuators(model: RigidModel, state: RigidSolverState) -> Drive:

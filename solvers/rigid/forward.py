@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ..core.linalg import add_diagonal
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from . import collision, drives, dynamics, joint_constraints, mujoco_law, newton
 from .inverse_inertia import InverseInertia, inverse_inertia
 from .kinematics import Kinematics, forward_kinematics
 from .model import RigidModel
-from .penalties import Penalty
+from .penalties import DofRows, Penalty
 from .state import RigidSolverState
 
 MAX_ITERATIONS = 100
@@ -46,7 +45,7 @@ class Motion(Struct):
 
     qacc: Array
     status: Array
-    mass: Array
+    mass: Array  # with what the unsaturated controllers add to it
     actuator_damping: Array
     kinematics: Kinematics
     bodies: dynamics.Bodies
@@ -63,11 +62,15 @@ def derive(model: RigidModel, dt: Array, gravity: Array) -> Derived:
 
 
 def _constraints(
-    model: RigidModel, derived: Derived, state: RigidSolverState, kinematics: Kinematics
+    model: RigidModel,
+    derived: Derived,
+    state: RigidSolverState,
+    kinematics: Kinematics,
+    servos: DofRows,
 ) -> tuple[tuple[Penalty, ...], Array]:
     structure, status = model.structure, jnp.int32(0)
     assert derived.joints is not None, "a model with no joints is never solved"
-    penalties = joint_constraints.penalties(model, derived.joints, state)
+    penalties = joint_constraints.penalties(model, derived.joints, state, servos)
     if structure.pairs or structure.watched_pairs:
         shapes = collision.place_geoms(model, kinematics.links)
     if structure.pairs:
@@ -87,15 +90,14 @@ def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Mot
 
     on_links = dynamics.applied_forces(bodies, derived.gravity, state.links_wrench)
     on_links -= dynamics.inertial_forces(topology, kinematics, bodies, state.qvel)
-    controllers, actuators = drives.controllers(model, state), drives.actuators(model, state)
+    # RK4 wants the instantaneous acceleration, so there the controllers do not look ahead.
+    lookahead = derived.dt * (0.0 if structure.integrator == "rk4" else 1.0)
+    control_force, servos = drives.controllers(model, state, lookahead)
+    actuators = drives.actuators(model, state)
     force = dynamics.to_joints(topology, kinematics, on_links) + drives.passive_force(model, state)
-    force += controllers.force + actuators.force
-    if structure.integrator != "rk4":
-        # The controllers' damping acts on the new velocity, inside the solve, so that it is stable
-        # on the lightest link and constraints push against what the joint really resists.
-        mass = add_diagonal(mass, derived.dt * controllers.damping)
+    force += control_force + actuators.force
 
-    penalties, status = _constraints(model, derived, state, kinematics)
+    penalties, status = _constraints(model, derived, state, kinematics, servos)
     qacc, unfinished = newton.solve(
         newton.Problem(mass, force, penalties),
         state.qacc,
@@ -104,4 +106,5 @@ def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Mot
     )
     if structure.iterations is None:
         status |= flag(Status.NOT_CONVERGED, unfinished > 0)
+    mass = servos.add_hessian(mass, servos.project(qacc) - servos.target)
     return Motion(qacc, status, mass, actuators.damping, kinematics, bodies)

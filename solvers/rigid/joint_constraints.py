@@ -38,12 +38,15 @@ def derive(model: RigidModel, inverse_inertia: Array, dt: Array) -> JointRespons
 
 
 def _dof_rows(
-    model: RigidModel, responses: JointResponses, position: Array, qvel: Array
+    model: RigidModel, responses: JointResponses, position: Array, qvel: Array, servos: DofRows
 ) -> DofRows:
-    """Friction, the lower limit and the upper limit."""
+    """Friction, the controllers, the lower limit and the upper limit, as one term."""
     dofs, friction = model.dofs, responses.friction
     target, weight = -friction.damping * qvel, friction.weight(friction.onset)
-    rows = [(target, weight, -dofs.frictionloss, dofs.frictionloss)]
+    rows = [
+        (target, weight, -dofs.frictionloss, dofs.frictionloss),
+        tuple(row[0] for row in jax.tree.leaves(servos)),
+    ]
     if model.structure.enable_joint_limit:
         for sign, bound in ((1.0, dofs.limit[:, 0]), (-1.0, dofs.limit[:, 1])):
             violation = sign * (position - bound) - dofs.limit_margin
@@ -84,11 +87,11 @@ def _couplings(model: RigidModel, couplings: Response, position: Array, qvel: Ar
 
 
 def penalties(
-    model: RigidModel, responses: JointResponses, state: RigidSolverState
+    model: RigidModel, responses: JointResponses, state: RigidSolverState, servos: DofRows
 ) -> list[Penalty]:
     structure = model.structure
     position = coordinates.joint_positions(model.topology, state.qpos)
-    terms: list[Penalty] = [_dof_rows(model, responses, position, state.qvel)]
+    terms: list[Penalty] = [_dof_rows(model, responses, position, state.qvel, servos)]
     if structure.limited_balls and structure.enable_joint_limit:
         terms.append(_ball_limits(model, responses.limits, position, state.qvel))
     if structure.couplings:

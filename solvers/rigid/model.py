@@ -12,7 +12,7 @@ class Links(Struct):
     quat: Array = array(2)  # (links, 4) wxyz, in the parent's frame
     mass: Array = array(1, nonnegative=True)  # kg
     com: Array = array(2)  # (links, 3) in the link's frame, m
-    inertia: Array = array(3)  # (links, 3, 3) about the centre of mass, in link axes, kg m^2
+    inertia: Array = array(3, semidefinite=True)  # (links, 3, 3) about `com`, in link axes, kg m^2
 
 
 class Joints(Struct):

@@ -39,7 +39,7 @@ def mass_matrix(model: RigidModel, state: RigidSolverState) -> Array:
 
 
 def control_force(model: RigidModel, state: RigidSolverState) -> Array:
-    return drives.controllers(model, state).force
+    return drives.controllers(model, state, jnp.zeros((), state.qpos.dtype))[0]
 
 
 def _free_joint_start(model: RigidModel, link: int) -> int | None:

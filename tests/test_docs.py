@@ -1,0 +1,38 @@
+"""The code in the manual and the examples runs as written."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python(*arguments):
+    command = [sys.executable, "-W", "error::UserWarning", *arguments]
+    return subprocess.run(command, check=True, cwd=ROOT, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
+)
+def test_code_blocks(page):
+    assert "nan" not in python(
+        "-c", "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
+    )
+
+
+@pytest.mark.validate
+def test_friction_is_identified():
+    found, truth = map(float, re.findall(r"\d\.\d+", python("examples/identify_friction.py")))
+    assert found == pytest.approx(truth, rel=0.05)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

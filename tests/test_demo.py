@@ -89,7 +89,10 @@ def test_the_cheetah_runs_from_an_install_outside_the_checkout(
 
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    python, url = str(tmp_path / "venv/bin/python"), f"git+{ROOT.as_uri()}"
+    python, url = (
+        str(tmp_path / "venv/bin/python"),
+        ROOT.as_uri().replace("file://", "git+file://localhost"),
+    )
     run(sys.executable, "-m", "venv", "venv")
     if source == "wheel":
         run(python, "-m", "pip", "wheel", "--quiet", "--no-deps", str(ROOT))

@@ -42,6 +42,8 @@ def time_jax(job, simulate, u, began):
     program = jax.jit(gradient if job["gradient"] else simulate).lower(u).compile()
     figures = {"compile": time.perf_counter() - began, "version": f"JAX {jax.__version__}"}
     figures["scratch"] = program.memory_analysis().temp_size_in_bytes
+    if not job["repeats"]:
+        return figures, None
     u = jax.device_put(u, program.input_shardings[0][0])
     figures["seconds"], result = fastest(lambda: jax.block_until_ready(program(u)), job["repeats"])
     if job["gradient"]:
@@ -113,8 +115,8 @@ def mjx(job):
     from mujoco import mjx
 
     m = mujoco_model(job)
-    # Short solves favour MJX. With more than one iteration it has no reverse-mode gradient.
-    m.opt.iterations, m.opt.ls_iterations = 1 if job["gradient"] else 4, 8
+    m.opt.iterations = 4  # short solves favour MJX
+    m.opt.ls_iterations = job["line_search"] or m.opt.ls_iterations
     u = controls(job, m.nu)
     began = time.perf_counter()
     model, start = mjx.put_model(m), mjx.make_data(m)
@@ -124,9 +126,7 @@ def mjx(job):
         return data, data.qpos
 
     def one(u):
-        final, path = jax.lax.scan(
-            jax.checkpoint(advance) if job["gradient"] else advance, start, u
-        )
+        final, path = jax.lax.scan(advance, start, u)
         return final.qpos, path[CHECK_STEP - 1]
 
     simulate = jax.shard_map(

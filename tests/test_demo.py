@@ -72,7 +72,7 @@ jax.config.update("jax_num_cpu_devices", 3)  # raises once a backend has started
 
 @pytest.mark.validate
 def test_a_urdf_with_no_floor_and_no_actuators(tmp_path, capsys):
-    arguments = ["--model", robot_data_file("go2"), "--iterations", "20", "--starts", "4"]
+    arguments = ["--model", robot_data_file("go2"), "--iterations", "100", "--starts", "4"]
     assert main(["demo", *arguments, "--out", str(tmp_path)]) == 0
     assert distance(capsys.readouterr().out) > 0.1
 

@@ -47,13 +47,18 @@ def _with_batch_axis(tree: Any) -> list[bool]:
     return flags
 
 
+@functools.partial(jax.jit, static_argnums=1)
+def _repeated(tree: Any, n: int) -> Any:
+    return jax.tree.map(lambda x: jnp.broadcast_to(x, (n, *x.shape)), tree)
+
+
 def broadcast(tree: T, n: int) -> T:
     """Branch one environment into a batch of `n`: every leaf gains a leading axis."""
     if not isinstance(n, int | np.integer) or n < 1:
         raise SceneError(f"n must be a positive integer, but got {n!r}.")
     if any(_is_node(x) and x.n_envs for x in jax.tree.leaves(tree, is_leaf=_is_node)):
         raise SceneError("This is a batch already. Pick one environment with js.take(tree, i).")
-    return _settled(jax.tree.map(lambda x: jnp.broadcast_to(x, (n, *jnp.shape(x))), tree))
+    return _settled(_repeated(tree, int(n)))
 
 
 def take(tree: T, envs_idx: Any) -> T:

@@ -5,13 +5,14 @@ fuses the arithmetic on them into a few loops, but recomputes a shared producer 
 unless it is told to store it. The functions here stack the components, act once, and store.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from .pytree import with_leaves
 
@@ -67,3 +68,17 @@ def join(trees: Sequence[T]) -> T:
 def where(condition: Array | np.ndarray, a: T, b: T) -> T:
     """`jnp.where` on every leaf."""
     return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)
+
+
+def one_by_one() -> bool:
+    """Whether `separately` takes the members of a batch in turn, so that branches save work."""
+    return jax.default_backend() == "cpu"
+
+
+def separately(fn: Callable[..., T], *arguments: object) -> T:
+    """`fn(*arguments)`, for work that differs much from one environment to the next.
+
+    Under `vmap`, a batch loops as long as its hardest member and takes every branch. A CPU is faster
+    taking the members in turn. The result has no reverse-mode derivative.
+    """
+    return (sequential_vmap(fn) if one_by_one() else fn)(*arguments)

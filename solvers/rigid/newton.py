@@ -13,10 +13,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
 
 from ..core import safe
-from ..core.arrays import matmul
+from ..core.arrays import matmul, separately
 from ..core.linalg import keep, solve_definite
 from ..core.pytree import Struct
 from .penalties import Penalty
@@ -39,6 +38,13 @@ class Problem(Struct):
 
     def gradient(self, qacc: Array) -> Array:
         return matmul(self.mass, qacc) - self.force + self.constraint_gradient(self.residuals(qacc))
+
+    def curve(self, residuals: list[Array], direction: Array) -> Array:
+        """The Hessian times `direction`."""
+        product = matmul(self.mass, direction)
+        for term, residual in zip(self.penalties, residuals):
+            product += term.lift(term.curve(residual, term.project(direction)))
+        return product
 
     def hessian(self, residuals: list[Array]) -> Array:
         matrix = self.mass
@@ -116,14 +122,8 @@ def _minimize(
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def solve(problem: Problem, guess: Array, iterations: int, tolerance: float) -> tuple[Array, Array]:
     """The minimum, and 1.0 if `iterations` ran out before it was reached, else 0.0."""
-    minimize = functools.partial(
-        _minimize, iterations=iterations, tolerance=max(tolerance, 4 * safe.eps(guess))
-    )
-    if jax.default_backend() == "cpu":
-        # In lockstep, a batch iterates as long as its hardest member. A CPU is faster taking the
-        # members one by one.
-        return sequential_vmap(lambda *arguments: minimize(*arguments))(problem, guess)
-    return minimize(problem, guess)
+    tolerance = max(tolerance, 4 * safe.eps(guess))
+    return separately(lambda p, a: _minimize(p, a, iterations, tolerance), problem, guess)
 
 
 @solve.defjvp
@@ -137,5 +137,12 @@ def _solve_jvp(
     qacc, unfinished = solve(problem, guess, iterations, tolerance)
     qacc = keep(qacc)
     _, change = jax.jvp(lambda p: p.gradient(qacc), (problem,), tangents[:1])
-    tangent = -solve_definite(problem.hessian(problem.residuals(qacc)), change)
+    residuals = problem.residuals(qacc)
+    still = lax.stop_gradient((problem, residuals))
+    tangent = -lax.custom_linear_solve(
+        lambda x: problem.curve(residuals, x),
+        change,
+        lambda _, b: separately(lambda p, r, b: solve_definite(p.hessian(r), b), *still, b),
+        symmetric=True,
+    )
     return (qacc, unfinished), (tangent, jnp.zeros_like(unfinished))

@@ -6,14 +6,17 @@ constraint, or a new contact law, is a new `Penalty`; the solver does not change
 
 import abc
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import materialize, matmul, stack
+from ..core.arrays import materialize, matmul, one_by_one, stack
 from ..core.linalg import add_diagonal
 from ..core.pytree import Struct
 from ..core.vector import Vec3
+
+_FEW = 10
 
 
 class Penalty(Struct, abc.ABC):
@@ -113,12 +116,20 @@ class _Cones(Penalty):
         return _symmetric_product(*self.curvature(residual), direction)
 
     def add_hessian(self, matrix: Array, residual: Array) -> Array:
-        diagonal, off = (
-            Vec3(*(c[:, None] for c in part)) for part in materialize(self.curvature(residual))
-        )
+        curvature = materialize(self.curvature(residual))
         rows = self.jacobian.reshape(3, -1, len(matrix))
-        weighted = _symmetric_product(diagonal, off, rows).reshape(self.jacobian.shape)
-        return matrix + matmul(self.jacobian.T, weighted)
+
+        def add(count: int) -> Array:
+            diagonal, off = jax.tree.map(lambda c: c[:count, None], curvature)
+            weighted = _symmetric_product(diagonal, off, rows[:, :count])
+            jacobian, weighted = (x.reshape(-1, len(matrix)) for x in (rows[:, :count], weighted))
+            return matrix + matmul(jacobian.T, weighted)
+
+        slots = len(self.weight)
+        if slots < 2 * _FEW or not one_by_one():
+            return add(slots)
+        # Contacts fill the buffer from the front, and mostly leave the rest empty.
+        return lax.cond(jnp.any(self.weight[_FEW:] > 0), lambda: add(slots), lambda: add(_FEW))
 
 
 def _symmetric_product(diagonal: Vec3, off: Vec3, vector: Array) -> Array:

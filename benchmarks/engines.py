@@ -47,6 +47,13 @@ def time_jax(job, simulate, u, began):
     u = jax.device_put(u, program.input_shardings[0][0])
     figures["seconds"], result = fastest(lambda: jax.block_until_ready(program(u)), job["repeats"])
     if job["gradient"]:
+        # Timed in turns, so that a machine whose speed drifts slows both alike.
+        forward = jax.jit(lambda u: simulate(u)[0]).lower(u).compile()
+        turns = [
+            [fastest(lambda p=p: jax.block_until_ready(p(u)), 1)[0] for p in (program, forward)]
+            for _ in range(3)
+        ]
+        figures["passes"] = float(np.median([back / ahead for back, ahead in turns]))
         return figures | {"finite": bool(np.isfinite(result).all())}, None
     return figures | {"finite": bool(np.isfinite(result[0]).all())}, result[1]
 

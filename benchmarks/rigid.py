@@ -63,7 +63,7 @@ def compare(table, model):
     for name, row in (("MJX", plain), ("MJX with a short line search", tuned)):
         rate, time = ours["rate"] / row["rate"], ours["compile"] / row["compile"]
         yield f"{rate:.1f}x the rate of {name}, in {time:.2f} of its compile time"
-    yield f"a gradient costs {back['seconds'] / ours['seconds']:.1f} forward passes"
+    yield f"a gradient costs {back['passes']:.1f} forward passes"
     if table.arguments.quick:
         return
     table.measure(model, "mujoco", envs=10 * ours["envs"], repeats=1)

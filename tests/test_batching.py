@@ -33,8 +33,8 @@ def pushed(body, gain=1.0):
 @pytest.mark.parametrize(
     ("n_envs", "n_steps", "devices"),
     [
-        (71, 131, None),  # primes: devices, tiles and chunks of time all need padding
-        pytest.param(64, 144, 1, marks=LONG),
+        (71, 263, None),  # primes: devices, tiles and chunks of time all need padding
+        pytest.param(64, 324, 1, marks=LONG),
         pytest.param(3, 5, 2, marks=LONG),
     ],
 )
@@ -130,7 +130,7 @@ def test_backward_memory_grows_as_the_root_of_the_horizon():
         .compile()
         .memory_analysis()
         .temp_size_in_bytes
-        for n in (200, 3200)
+        for n in (400, 6400)
     )
     assert long < 5 * short
 
@@ -172,7 +172,7 @@ def test_tree_utilities(slider):
 
 
 @LONG
-@pytest.mark.parametrize("n_steps", [3, 131])
+@pytest.mark.parametrize("n_steps", [3, 263])
 def test_callbacks_may_close_over_arrays_on_the_mesh(n_steps):
     """After one update, weights and parameters carry the mesh in their types."""
     scene, robot = scene_of(js.morphs.MJCF(file=MODELS / "hopper.xml"), n_envs=8, max_contacts=2)

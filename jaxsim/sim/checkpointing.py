@@ -17,8 +17,9 @@ from ..solvers.core.linalg import SOLUTION
 
 Body = Callable[[Any, Any], tuple[Any, Any]]
 
-_FLAT_STEPS = 128
-_FLAT_BYTES = 2**24
+# Within both of these, every step's input is saved: it spares a forward pass, for little memory.
+_FLAT_STEPS = 256
+_FLAT_BYTES = 2**26
 
 
 def recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:

@@ -78,7 +78,7 @@ def one_by_one() -> bool:
 def separately(fn: Callable[..., T], *arguments: object) -> T:
     """`fn(*arguments)`, for work that differs much from one environment to the next.
 
-    Under `vmap`, a batch loops as long as its hardest member and takes every branch. A CPU is faster
-    taking the members in turn. The result has no reverse-mode derivative.
+    Under `vmap`, a batch loops as long as its hardest member and takes every branch. A CPU is
+    faster taking the members in turn. The result has no reverse-mode derivative.
     """
     return (sequential_vmap(fn) if one_by_one() else fn)(*arguments)

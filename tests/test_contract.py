@@ -129,10 +129,12 @@ def test_replay_is_bit_exact(case, precision):
 
 
 def test_rollout_equals_stepping(case):
+    """To rounding: they are two programs, and XLA may fuse their arithmetic differently."""
     s, xs = Subject(case), inputs(20)
     final, path = js.rollout(s.model, s.start, xs, control=s.drive, observe=lambda _, state: state)
-    assert js.states_equal(final, s.advance(s.start, xs))
-    assert js.states_equal(js.take(path, 4), s.advance(s.start, xs[:5]))
+    assert js.states_equal(final, js.take(path, -1))
+    assert_close(final, s.advance(s.start, xs), 1e-3)
+    assert_close(js.take(path, 4), s.advance(s.start, xs[:5]), 1e-4)
 
 
 def test_masked_reset(case):

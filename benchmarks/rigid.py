@@ -69,11 +69,13 @@ def compare(table, model):
     table.measure(model, "mujoco", envs=10 * ours["envs"], repeats=1)
     wide = table.measure(model, "jaxsim", envs=10 * ours["envs"], repeats=1)
     yield f"10x the environments take {wide['seconds'] / ours['seconds']:.1f}x the time"
-    long = table.run(model, "jaxsim", gradient=True, steps=16 * ours["steps"], repeats=0)
-    yield (
-        f"16x the horizon takes {long['scratch'] / back['scratch']:.1f}x the backward memory "
-        f"({back['scratch'] / 1e6:.1f} and {long['scratch'] / 1e6:.1f} MB on each device)"
-    )
+    # A short rollout saves every step. These two are long enough to save only some.
+    short = table.run(model, "jaxsim", gradient=True, steps=400, repeats=1)
+    long = table.run(model, "jaxsim", gradient=True, steps=16 * 400, repeats=0)
+    yield f"a gradient through 400 steps costs {short['passes']:.1f} forward passes"
+    yield f"16x that horizon takes {long['scratch'] / short['scratch']:.1f}x the backward memory"
+    for row in (back, short, long):
+        yield f"{row['steps']} steps need {row['scratch'] / 1e6:.1f} MB on each device"
 
 
 def main():

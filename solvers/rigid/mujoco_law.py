@@ -1,6 +1,7 @@
 """The "mujoco" contact law: soft contact with a convex friction cone."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +41,8 @@ def derive(model: RigidModel, inverse: InverseInertia, dt: Array) -> PairParamet
         np.array([getattr(geom, name) for geom in structure.geoms])
         for name in ("priority", "frictional", "borrows_friction", "link")
     )
-    tied, winner = priority[a] == priority[b], np.where(priority[a] > priority[b], a, b)
+    tied = priority[a] == priority[b]
+    winner: Any = np.where(priority[a] > priority[b], a, b)
 
     def soft(index: np.ndarray) -> softness.Softness:
         return jax.tree.map(lambda rows: rows[index], geoms.softness)

@@ -140,7 +140,7 @@ class Topology(Static):
     @cached_property
     def link_tree(self) -> np.ndarray:
         """The first moving ancestor of each link; a link that never moves stands for itself."""
-        moving = self.ancestors & self.moves.any(axis=1)[None]
+        moving = self.ancestors & self.moves.any(axis=1)
         return _ints(np.where(moving.any(axis=1), moving.argmax(axis=1), np.arange(self.n_links)))
 
     @cached_property

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark
+.PHONY: demo test validate lint benchmark benchmark-files
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -21,6 +21,9 @@ lint: $(VENV)/.has-lint $(VENV)/.has-examples
 
 benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed
 	$(BIN)/python -m benchmarks.rigid --peers $(VENV)-peers/bin/python $(ARGS)
+
+benchmark-files: $(VENV)/.has-benchmark
+	$(BIN)/python -m benchmarks.files $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

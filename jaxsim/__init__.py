@@ -1,6 +1,6 @@
 """jaxsim: a differentiable physics simulator in pure JAX."""
 
-from . import materials, morphs, options
+from . import materials, morphs, options, recorders
 from .description import SceneDescription
 from .errors import (
     AssetError,
@@ -10,8 +10,13 @@ from .errors import (
     SerializationError,
     SimulationError,
 )
+from .io.difference import state_diff
+from .io.states import state_from_bytes, state_to_bytes
 from .runtime import init
+from .scene.rollouts import save_trajectory
 from .scene.scene import Scene
+from .scene.trajectory import Trajectory
+from .scene.values import with_values
 from .sim.check import check
 from .sim.model import Model
 from .sim.rollout import rollout, scan
@@ -20,8 +25,7 @@ from .sim.step import step
 from .sim.trees import broadcast, combine, partition, randomize, reset, states_equal, take
 from .solvers.core.status import Status
 from .solvers.rigid.state import RigidSolverState
-
-__version__ = "0.1.0"
+from .version import __version__ as __version__
 
 __all__ = [
     "AssetError",
@@ -36,6 +40,7 @@ __all__ = [
     "SimState",
     "SimulationError",
     "Status",
+    "Trajectory",
     "broadcast",
     "check",
     "combine",
@@ -45,10 +50,16 @@ __all__ = [
     "options",
     "partition",
     "randomize",
+    "recorders",
     "reset",
     "rollout",
+    "save_trajectory",
     "scan",
+    "state_diff",
+    "state_from_bytes",
+    "state_to_bytes",
     "states_equal",
     "step",
     "take",
+    "with_values",
 ]

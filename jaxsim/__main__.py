@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from .errors import JaxsimError
+from .errors import JaxsimError, JaxsimWarning
 
 
 def _positive(text: str) -> int:
@@ -24,20 +26,51 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--starts", type=_positive, default=16, help="sequences in the batch (16)")
     demo.add_argument("--seed", type=int, default=0, help="of the starting controls (0)")
     demo.add_argument("--out", type=Path, default=Path("demo-output"), help="folder (demo-output)")
+    for name, files, summary in (
+        ("info", ["FILE"], "Say what a saved scene, checkpoint or trajectory holds."),
+        (
+            "verify",
+            ["FILE"],
+            "Check its sums, simulate it again, and name the first frame to differ.",
+        ),
+        (
+            "diff",
+            ["A", "B"],
+            "Say how two files differ. The status is 1 if they do, 2 on an error.",
+        ),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary)
+        for file in files:
+            command.add_argument("files", type=Path, action="append", metavar=file)
     return parser
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command != "demo":
+        from .commands import diff, info, verify
+
+        command: Any = {"info": info, "verify": verify, "diff": diff}[arguments.command]
+        return int(command.run(*arguments.files))
+    from .demo.command import run
+
+    run(arguments.model, arguments.iterations, arguments.starts, arguments.seed, arguments.out)
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"jaxsim: warning: {message}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = _parser().parse_args(argv)
-    from .demo.command import run
-
     try:
-        run(arguments.model, arguments.iterations, arguments.starts, arguments.seed, arguments.out)
+        with warnings.catch_warnings(action="default", category=JaxsimWarning):
+            warnings.showwarning = _show_warning
+            return _run(arguments)
     except (JaxsimError, OSError) as error:
         print(f"jaxsim: {error}", file=sys.stderr)
-        return 1
-    return 0
+        return 2 if arguments.command == "diff" else 1
 
 
 if __name__ == "__main__":

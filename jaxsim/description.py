@@ -1,11 +1,13 @@
 """A scene as plain host data: enough to build it with no asset file."""
 
+import hashlib
 import math
 from functools import cached_property
 from typing import Any
 
 import pydantic
 
+from .data import Colors, Image, Points, TexturePoints, Triangles
 from .materials import Material
 from .morphs import Morph
 from .options import SceneOptions
@@ -44,7 +46,7 @@ class Softness(Record):
 class Hull(Record):
     """A mesh, scaled so that it spans -1 to 1 on each axis."""
 
-    vertices: tuple[Vector, ...]  # of the convex hull
+    vertices: Points  # of the convex hull
     volume: float  # of the solid itself
     centroid: Vector
     spread: Matrix  # the mean of r r^T over the solid, about its centroid
@@ -71,6 +73,38 @@ class Geom(Record):
     @property
     def collides(self) -> bool:
         return bool(self.contype or self.conaffinity)
+
+
+class Paint(Record):
+    rgba: tuple[float, float, float, float] = (1.0, 1.0, 1.0, 1.0)  # multiplies the texture
+    texture: Image | None = None  # (height, width, channels), top row first
+    cube: bool = False  # the texture is a cube map: one square, or six below each other
+    repeat: tuple[float, float] = (1.0, 1.0)
+    repeat_per_metre: bool = False  # rather than across the shape
+
+
+class Piece(Record):
+    """The triangles of a mesh that share a material."""
+
+    vertices: Points
+    faces: Triangles
+    uv: TexturePoints | None = None  # of each vertex, from the texture's top left corner
+    colors: Colors | None = None  # of each vertex, rgba
+    paint: Paint | None = None  # from the mesh file
+
+
+class VisualGeom(Record):
+    """A shape that is seen, and has no part in the physics."""
+
+    name: str
+    type: ShapeType
+    link: int
+    size: Vector  # as `Geom.size`, but the scale of a mesh; a plane is unbounded where it is 0
+    pos: Vector = ZERO
+    quat: Quaternion = IDENTITY
+    pieces: tuple[Piece, ...] = ()  # of a mesh
+    paint: Paint | None = None  # from the robot file
+    group: int = 0  # MJCF's; by custom, groups above 2 are hidden
 
 
 class Link(Record):
@@ -130,6 +164,7 @@ class RigidBodies(Record):
     links: tuple[Link, ...]
     joints: tuple[Joint, ...] = ()
     geoms: tuple[Geom, ...] = ()
+    vgeoms: tuple[VisualGeom, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     couplings: tuple[Coupling, ...] = ()
     excludes: tuple[tuple[int, int], ...] = ()  # links that never collide
@@ -146,6 +181,13 @@ class RigidBodies(Record):
             tuple(joint.type for joint in self.joints),
         )
 
+    @cached_property
+    def form(self) -> str:
+        """A digest of the structure of its state. Saved states hold it, so it must not change."""
+        links = ",".join(str(link.parent) for link in self.links)
+        joints = ",".join(f"{joint.type.name.lower()}@{joint.link}" for joint in self.joints)
+        return hashlib.sha256(f"{links};{joints}".encode()).hexdigest()[:16]
+
 
 class EntityDescription(Record):
     name: str
@@ -155,14 +197,20 @@ class EntityDescription(Record):
     body: RigidBodies
     file_options: dict[str, dict[str, Any]]  # what its file asks for, by group of options
 
+    @pydantic.field_validator("file_options")
+    @classmethod
+    def _as_options_hold_them(cls, groups: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        kinds: Any = {group: SceneOptions.model_fields[group].annotation for group in groups}
+        checked = {group: kinds[group](**values) for group, values in groups.items()}
+        return {g: {name: getattr(checked[g], name) for name in groups[g]} for g in groups}
+
     @property
     def solver(self) -> str:
         return self.material.solver
 
     @property
     def form(self) -> str:
-        """A digest of the structure of its state."""
-        return self.body.topology.digest
+        return self.body.form
 
 
 class SceneDescription(Record):

@@ -33,6 +33,7 @@ class Morph(Frozen):
         euler: Orientation in degrees about the world's x, y and z, in that order.
         fixed: Whether the base is held in place. An MJCF file's base otherwise keeps its joints.
         collision: Whether the entity touches anything, itself included.
+        visualization: Whether its visual shapes and textures are read, and saved with the scene.
         contype: Two entities collide if the `contype` of either shares a bit with the
             `conaffinity` of the other.
         conaffinity: See `contype`.
@@ -43,6 +44,7 @@ class Morph(Frozen):
     euler: Vector | None = None
     fixed: bool = False
     collision: bool = True
+    visualization: bool = True
     contype: _Mask = 0xFFFF
     conaffinity: _Mask = 0xFFFF
 

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from .validation import Count, Frozen, Positive, Vector
 
-__all__ = ["ProfilingOptions", "RigidOptions", "SceneOptions", "SimOptions"]
+__all__ = ["ProfilingOptions", "RigidOptions", "SceneOptions", "SimOptions", "ViewerOptions"]
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -86,12 +86,28 @@ class ProfilingOptions(Frozen):
     FPS_tracker_alpha: Annotated[float, Field(ge=0, lt=1)] = 0.95
 
 
+class ViewerOptions(Frozen):
+    """How a scene is shown.
+
+    Attributes:
+        realtime_factor: Simulated seconds that `Trajectory.play` shows in each real one. None is
+            as fast as possible.
+    """
+
+    realtime_factor: Positive | None = None
+
+
+DISPLAY_GROUPS = ("profiling", "viewer")
+"""The groups of `SceneOptions` that leave the physics alone, so that a loader may replace them."""
+
+
 class SceneOptions(Frozen):
     """Every option of a scene. Solver options read what they leave unset from `sim`."""
 
     sim: SimOptions = SimOptions()
     rigid: RigidOptions = RigidOptions()
     profiling: ProfilingOptions = ProfilingOptions()
+    viewer: ViewerOptions = ViewerOptions()
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some groups changed. The others inherit from the new `sim`."""

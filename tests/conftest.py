@@ -7,6 +7,8 @@ from hypothesis import settings
 
 import jaxsim as js
 
+from .contract_cases import CASES
+
 js.init(cpu_devices=2, compile_cache=Path(__file__).parent.parent / ".cache" / "jax")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 # The quick suite is nearly all compilation, which this halves. `make validate` runs every test with
@@ -27,6 +29,11 @@ def float64():
 def precision(request):
     with jax.enable_x64(request.param == "float64"):
         yield request.param
+
+
+@pytest.fixture(params=CASES)
+def case(request):
+    return CASES[request.param]
 
 
 @pytest.fixture

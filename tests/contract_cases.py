@@ -1,9 +1,12 @@
-"""The scenes that `test_contract.py` runs. A solver joins with one line in `CASES`."""
+"""The scenes that the contract suite runs. A solver joins with one line in `CASES`."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 
 import jaxsim as js
 
@@ -26,3 +29,32 @@ def _hip(robot, model, state, x):
 CASES = {
     "rigid": Case(_hopper, _hip),
 }
+
+N = 9  # enough to be spread over two devices, and not evenly
+
+
+class Subject:
+    def __init__(self, case, n_envs=0):
+        self.scene = js.Scene()
+        self.entity = case.populate(self.scene)
+        self.model, self.start = self.scene.build(n_envs=n_envs)
+        self.drive = functools.partial(case.drive, self.entity)
+
+    def advance(self, state, inputs, model=None):
+        for x in inputs:
+            state = js.step(model or self.model, self.drive(self.model, state, x))
+        return state
+
+    def varied(self):
+        """The batch, after each environment has been driven in its own way."""
+        drive = jax.vmap(self.drive, in_axes=(None, 0, 0))
+        state = js.take(drive(self.model, self.start, jnp.linspace(-1, 1, N)), np.arange(N))
+        return js.step(self.model, js.step(self.model, state))
+
+    def loss(self, model, state, inputs):
+        final, _ = js.rollout(model, state, inputs, control=self.drive)
+        return jnp.sum(jnp.sin(3 * self.entity.get_com(model=model, state=final)))
+
+
+def inputs(*shape):
+    return jnp.asarray(np.random.default_rng(0).uniform(-0.9, 0.9, shape), float)

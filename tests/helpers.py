@@ -2,6 +2,9 @@
 
 import importlib.metadata
 import importlib.util
+import subprocess
+import sys
+import textwrap
 import warnings
 from pathlib import Path
 
@@ -42,6 +45,11 @@ def run(scene, n_steps):
     return scene.get_state()
 
 
+def fresh_step():
+    """A jitted step with a count of compilations of its own."""
+    return jax.jit(lambda model, state: js.step(model, state))
+
+
 def mujoco_model(path):
     """The C engine's model, on Newton's method and converged."""
     with warnings.catch_warnings():
@@ -75,3 +83,31 @@ def central_difference(fn, x, direction, h):
 
 def inner(a, b):
     return sum(float(np.vdot(x, y)) for x, y in zip(jax.tree.leaves(a), jax.tree.leaves(b)))
+
+
+PRELUDE = "import sys, jax, numpy as np, jaxsim as js, tests.conftest\n"
+"""Starts a child process with this one's devices, compiler settings and compile cache."""
+
+
+def child(code, *arguments, **options):
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code), *map(str, arguments)]
+    return subprocess.Popen(
+        command, cwd=MODELS.parent.parent, stdout=subprocess.PIPE, text=True, **options
+    )
+
+
+def output_of(code, *arguments):
+    with child(code, *arguments) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0
+    return output
+
+
+def playground(n_envs=0, build=True):
+    """A hopper on its floor and a ball beside it, both in contact within a few steps."""
+    scene = js.Scene()
+    robot = scene.add_entity(js.morphs.MJCF(file=MODELS / "hopper.xml"), name="hopper")
+    ball = scene.add_entity(js.morphs.Sphere(radius=0.1, pos=(1, 0, 0.1)), name="ball")
+    if build:
+        scene.build(n_envs=n_envs)
+    return scene, robot, ball

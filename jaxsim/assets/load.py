@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import morphs
-from ..description import EntityDescription, Geom, Joint, Link, RigidBodies
+from ..description import EntityDescription, Geom, Joint, Link, RigidBodies, VisualGeom
 from ..errors import AssetError, SceneError
 from ..materials import Material, Rigid
 from ..solvers.geometry import mass
@@ -96,4 +96,14 @@ def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies
         inertia=density * volume * mass.inertia_from_spread(np, spread),
     )
     joints = () if morph.fixed else (Joint(name=name, type=JointType.FREE, link=0),)
-    return RigidBodies(links=(link,), joints=joints, geoms=(geom,))
+    vgeoms = (_look(morph, geom),) if morph.visualization else ()
+    return RigidBodies(links=(link,), joints=joints, geoms=(geom,), vgeoms=vgeoms)
+
+
+def _look(morph: morphs.Morph, geom: Geom) -> VisualGeom:
+    look = VisualGeom(name=geom.name, type=geom.type, link=0, size=geom.size)
+    if isinstance(morph, morphs.Mesh):
+        from .appearance import read_pieces
+
+        look = look.replace(size=morph.scale, pieces=read_pieces(_existing(morph.file)))
+    return look

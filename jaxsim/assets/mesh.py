@@ -1,28 +1,40 @@
 """Meshes, reduced to a convex hull and the moments of the solid."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, QhullError
 
+from ..data import Data
 from ..description import Hull
 from ..errors import AssetError
 from ..solvers.geometry.mass import spread_from_inertia
 
 
-def read_mesh(path: Path, scale: np.ndarray) -> tuple[Hull, np.ndarray, np.ndarray]:
-    """See `summarize`. A COLLADA file's unit is applied before `scale`."""
+def open_mesh(path: Path, *, materials: bool) -> tuple[Any, float]:
+    """A `trimesh.Scene`, and its unit in metres. Only a COLLADA file states one."""
+    kind = path.suffix[1:].lower()
     try:
-        scene = trimesh.load_scene(path, file_type=path.suffix[1:].lower(), skip_materials=True)
-        if path.suffix.lower() == ".dae" and scene.units:
-            scale = scale * trimesh.units.unit_conversion(scene.units, "meters")
-        mesh = scene.to_mesh()
+        scene = trimesh.load_scene(path, file_type=kind, skip_materials=not materials)
+        stated = kind == "dae" and scene.units
+        return scene, trimesh.units.unit_conversion(scene.units, "meters") if stated else 1.0
     except Exception as error:  # each format's parser has errors of its own
         raise AssetError(
             f"{path} cannot be read as a mesh ({error}). Export it as OBJ, STL, PLY, GLB or DAE."
         ) from error
-    return summarize(np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces), str(path))
+
+
+def read_mesh(path: Path, scale: np.ndarray) -> tuple[Hull, np.ndarray, np.ndarray]:
+    """See `summarize`. The file's unit is applied before `scale`."""
+    scene, unit = open_mesh(path, materials=False)
+    for part in scene.geometry.values():
+        part.visual = (
+            trimesh.visual.ColorVisuals()
+        )  # or joining the parts would pack their textures
+    mesh = scene.to_mesh()
+    return summarize(np.asarray(mesh.vertices) * unit * scale, np.asarray(mesh.faces), str(path))
 
 
 def summarize(
@@ -49,6 +61,6 @@ def summarize(
         solid = solid.convex_hull
     spread = spread_from_inertia(np, solid.moment_inertia / solid.volume)
     hull = Hull(
-        vertices=unit[corners], volume=solid.volume, centroid=solid.center_mass, spread=spread
+        vertices=Data(unit[corners]), volume=solid.volume, centroid=solid.center_mass, spread=spread
     )
     return hull, centre, size

@@ -23,6 +23,7 @@ from ..solvers.geometry.mass import moments
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
 from .mjcf_support import name_of, unsupported
+from .mjcf_visuals import read_visuals
 from .rotations import to_matrix
 
 _SHAPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind.name}")): kind for kind in ShapeType}
@@ -44,10 +45,12 @@ def read_mjcf(path: Path, morph: MJCF) -> tuple[RigidBodies, dict[str, dict[str,
     # The world is a link only if it has shapes. Other bodies are roots, so each can be moved alone.
     skipped = 0 if 0 in m.geom_bodyid[geoms] else 1
     authored = {geom.id: geom for geom in spec.geoms}
+    shapes = {g: _geom(m, g, skipped, authored[g], path) for g in geoms}
     body = RigidBodies(
         links=[_link(m, b, skipped) for b in range(skipped, m.nbody)],
         joints=[_joint(m, j, skipped) for j in range(m.njnt)],
-        geoms=[_geom(m, g, skipped, authored[g], path) for g in geoms],
+        geoms=list(shapes.values()),
+        vgeoms=read_visuals(m, shapes) if morph.visualization else [],
         actuators=[_actuator(m, a) for a in range(m.nactuator)],
         couplings=[_coupling(m, e) for e in range(m.neq) if m.eq_active0[e]],
         excludes=[

@@ -1,4 +1,4 @@
-"""URDF files: links, joints and collision shapes. Links on fixed joints are kept as links."""
+"""URDF files: links and joints. Links on fixed joints are kept as links."""
 
 import math
 from pathlib import Path
@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..description import UNBOUNDED, Coupling, Geom, Joint, Link, RigidBodies, Softness
+from ..description import UNBOUNDED, Coupling, Joint, Link, RigidBodies, Softness
 from ..errors import listing, suggestion
 from ..morphs import URDF
-from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
-from .packages import candidates
-from .rotations import from_euler, to_matrix
+from .rotations import to_matrix
+from .urdf_shapes import origin_of, read_collision, read_visuals
 from .xml import Element
 
 _JOINTS = {
@@ -56,22 +55,25 @@ def read_urdf(path: Path, morph: URDF) -> RigidBodies:
             if not (morph.fixed or floating or name == "world"):
                 joints.append(Joint(name="root_joint", type=JointType.FREE, link=0))
         elif i in floating:
-            placement |= _origin(joint)
+            placement |= origin_of(joint)
             if not (morph.fixed and i == floating[0]):
                 joints.append(Joint(name=joint.text("name"), type=JointType.FREE, link=i))
         else:
-            placement = {"parent": index[joint.required("parent").text("link")], **_origin(joint)}
+            placement = {"parent": index[joint.required("parent").text("link")], **origin_of(joint)}
             if moving := _joint(joint, i):
                 joints.append(moving)
                 mimics += [(moving.name, mimic) for mimic in joint.all("mimic")]
         links.append(Link(name=name, **placement, **_inertial(link)))
         for k, shape in enumerate(link.all("collision") if morph.collision else []):
-            geom = _geom(shape, shape.node.get("name") or f"{name}_{k}", i, morph)
+            geom = read_collision(shape, shape.node.get("name") or f"{name}_{k}", i, morph)
             geoms.append(geom.replace(**_surface(link)))
     couplings = [_coupling(name, mimic, joints) for name, mimic in mimics]
     joints = _start_within_limits(joints, couplings)
     base = floating[0] if floating else 0
-    return RigidBodies(links=links, joints=joints, geoms=geoms, couplings=couplings, base=base)
+    vgeoms = read_visuals(robot, [link for link, _ in tree], morph) if morph.visualization else []
+    return RigidBodies(
+        links=links, joints=joints, geoms=geoms, vgeoms=vgeoms, couplings=couplings, base=base
+    )
 
 
 def _floats_on(joint: Element | None, root: Element) -> bool:
@@ -119,14 +121,6 @@ def _depth_first(robot: Element) -> list[tuple[Element, Element | None]]:
     return [(links[name], above.get(name)) for name in order]
 
 
-def _origin(element: Element) -> dict[str, Any]:
-    origin, zero = element.optional("origin"), (0, 0, 0)
-    return {
-        "pos": origin.numbers("xyz", 3, zero),
-        "quat": from_euler(origin.numbers("rpy", 3, zero)),
-    }
-
-
 def _inertial(link: Element) -> dict[str, Any]:
     if not link.all("inertial"):
         return {}
@@ -141,7 +135,7 @@ def _inertial(link: Element) -> dict[str, Any]:
             f"the inertia of link {link.text('name')!r} has a negative principal moment, "
             f"{moments[0]:.3g}. Correct the tensor."
         )
-    origin = _origin(inertial)
+    origin = origin_of(inertial)
     axes = to_matrix(origin["quat"])
     return {"mass": mass, "com": origin["pos"], "inertia": axes @ inertia @ axes.T}
 
@@ -227,36 +221,3 @@ def _surface(link: Element) -> dict[str, float]:
                 "collision=False to the morph."
             )
     return fields
-
-
-def _geom(collision: Element, name: str, link: int, morph: URDF) -> Geom:
-    shape, fields = collision.required("geometry").required("*"), _origin(collision)
-    if shape.tag == "box":
-        fields["size"] = shape.sizes("size", 3) / 2
-    elif shape.tag == "sphere":
-        fields["size"] = shape.sizes("radius").repeat(3)
-    elif shape.tag in ("cylinder", "capsule"):
-        fields["size"] = np.append(shape.sizes("radius").repeat(2), shape.sizes("length") / 2)
-    elif shape.tag == "mesh":
-        from .mesh import read_mesh  # trimesh is slow to import
-
-        scale = shape.numbers("scale", 3, (1, 1, 1))
-        fields["hull"], centre, fields["size"] = read_mesh(_mesh_path(shape, morph), scale)
-        fields["pos"] = fields["pos"] + to_matrix(fields["quat"]) @ centre
-    else:
-        raise shape.error(
-            f"jaxsim does not support <{shape.tag}>. Use a box, sphere, cylinder, capsule or mesh."
-        )
-    return Geom(name=name, link=link, type=ShapeType[shape.tag.upper()], **fields)
-
-
-def _mesh_path(mesh: Element, morph: URDF) -> Path:
-    filename = mesh.text("filename")
-    places = list(dict.fromkeys(candidates(filename, mesh.path, morph.packages)))
-    for place in places:
-        if place.is_file():
-            return place
-    raise mesh.error(
-        f"the collision mesh {filename} is not at {listing(map(str, places), most=20)}. "
-        "Correct the path, or pass packages={name: folder} or collision=False to the morph."
-    )

@@ -103,7 +103,7 @@ def _geoms(geoms: Sequence[description.Geom]) -> tuple[rigid.Geoms, tuple[rigid.
     hulls, specs = [], []
     for g in geoms:
         if g.hull is not None and g.collides:
-            hulls.append(g.hull.vertices)
+            hulls.append(g.hull.vertices.array)
         hull = len(hulls) - 1 if g.hull is not None and g.collides else -1
         specs.append(
             rigid.GeomSpec(g.type, g.link, hull, g.frictional, g.priority, g.borrows_friction)

@@ -21,7 +21,7 @@ BUILDERS = {"rigid": rigid}
 """For each solver, a module with `row_counts(entity)` and `build(entities, options)`."""
 
 
-def _layout(desc: SceneDescription) -> Layout:
+def layout_of(desc: SceneDescription) -> Layout:
     used: collections.Counter[tuple[str, str]] = collections.Counter()
     entities = []
     for entity in desc.entities:
@@ -33,9 +33,9 @@ def _layout(desc: SceneDescription) -> Layout:
     return Layout(tuple(entities))
 
 
-def build_scene(desc: SceneDescription) -> tuple[Model, SimState]:
-    """The model and the initial state of one environment, at JAX's current precision."""
-    sim, layout = desc.options.sim, _layout(desc)
+def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimState]:
+    """The model and the initial state of one environment, by default at JAX's current precision."""
+    sim, layout = desc.options.sim, layout_of(desc)
     models, states = {}, {}
     for name, builder in BUILDERS.items():
         if entities := [entity for entity in desc.entities if entity.solver == name]:
@@ -46,7 +46,7 @@ def build_scene(desc: SceneDescription) -> tuple[Model, SimState]:
     state = SimState(
         layout, array(0.0), array(0.0), array(0, np.int32), array(0, np.int32), **states
     )
-    real = jnp.result_type(float)
+    real = jnp.result_type(dtype)
     model, state = jax.tree.map(
         lambda x: jax.device_put(x.astype(real) if x.dtype.kind == "f" else x), (model, state)
     )

@@ -13,6 +13,7 @@ from ..sim.model import Model
 from ..sim.solvers import row_kind
 from ..sim.state import SimState
 from .access import Access, assign, shape_of
+from .user_data import HasUserData, Owner, UserData
 from .world import World
 
 
@@ -33,7 +34,19 @@ def find(items: Sequence[Named], name: str, kind: str, place: str) -> Named:
     raise SceneError(f"There is no {kind} {name!r} in {place}. {hint}")
 
 
-class Entity:
+def _entity_of(scene: Any, uid: str) -> Any:
+    return scene.get_entity(uid=uid)
+
+
+def _detached(cls: Any, desc: EntityDescription) -> Any:
+    return cls(World(), desc)
+
+
+def _part_of(entity: Any, kind: str, index: int) -> Any:
+    return getattr(entity, kind)[index]
+
+
+class Entity(HasUserData):
     """A handle on one entity. Its accessors follow the rule in `access.py`."""
 
     def __init__(self, world: World, desc: EntityDescription) -> None:
@@ -42,6 +55,26 @@ class Entity:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy belongs to a copy of the scene, which all handles copied with it share."""
+        if self.scene is None or self not in self.scene.entities:
+            return _detached, (type(self), self.desc)
+        return _entity_of, (self.scene, self.uid)
+
+    def _user_data_place(self) -> tuple[dict[Owner, UserData], Owner]:
+        return self._world.user_data, (self.uid, None, None)
+
+    @property
+    def scene(self) -> Any:
+        return self._world.scene
+
+    @property
+    def idx(self) -> int:
+        """Its place in `scene.entities`."""
+        if self.scene is None or self not in self.scene.entities:
+            raise SceneError(f"Entity {self.name!r} was removed from its scene, so it has no idx.")
+        return int(self.scene.entities.index(self))
 
     @property
     def name(self) -> str:
@@ -96,7 +129,7 @@ class Entity:
         return access.commit(jax.tree.map_with_path(put, access.part, entity_state))
 
 
-class Part:
+class Part(HasUserData):
     """A handle on one row of an entity: a link, a joint or a geom."""
 
     kind: str
@@ -108,6 +141,19 @@ class Part:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.entity.name}/{self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _part_of, (self.entity, self.kind, self.idx_local)
+
+    def _user_data_place(self) -> tuple[dict[Owner, UserData], Owner]:
+        return self.entity._world.user_data, (self.entity.uid, self.kind, self.idx_local)
+
+    @property
+    def idx(self) -> int:
+        """Its place among the parts of its kind in the whole scene."""
+        index = self.entity.idx
+        before = sum(len(getattr(e, self.kind, ())) for e in self.entity.scene.entities[:index])
+        return before + self.idx_local
 
     @property
     def name(self) -> str:

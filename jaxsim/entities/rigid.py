@@ -6,7 +6,7 @@ from .rigid_control import RigidControl
 from .rigid_geom import RigidGeom
 from .rigid_motion import RigidMotion
 from .rigid_parameters import RigidParameters
-from .rigid_parts import RigidJoint, RigidLink
+from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
 from .world import World
 
 
@@ -19,6 +19,7 @@ class RigidEntity(RigidMotion, RigidControl, RigidParameters):
         self.links = [RigidLink(self, i) for i in range(len(body.links))]
         self.joints = [RigidJoint(self, i) for i in range(len(body.joints))]
         self.geoms = [RigidGeom(self, i) for i in range(len(body.geoms))]
+        self.vgeoms = [RigidVisGeom(self, i) for i in range(len(body.vgeoms))]
         self.actuator_names = [actuator.name for actuator in body.actuators]
         self.base_link = self.links[body.base]
         self.n_links, self.n_joints = len(self.links), len(self.joints)

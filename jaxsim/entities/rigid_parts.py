@@ -1,4 +1,4 @@
-"""Handles on the links and joints of a rigid entity."""
+"""Handles on the links, joints and visual shapes of a rigid entity."""
 
 from __future__ import annotations
 
@@ -68,6 +68,16 @@ class RigidJoint(Part):
         return access.select(access.part.qvel, access.rows("dofs", self.dofs_idx_local))
 
 
+class RigidVisGeom(Part):
+    """A visual shape. Its `desc` has its pose on the link, its triangles and its textures."""
+
+    kind = "vgeoms"
+
+    @property
+    def link(self) -> RigidLink:
+        return self.entity.links[self.desc.link]
+
+
 class RigidLink(Part):
     """A link. Links on fixed joints are links too."""
 
@@ -85,6 +95,10 @@ class RigidLink(Part):
     @property
     def geoms(self) -> list[RigidGeom]:
         return [geom for geom in self.entity.geoms if geom.desc.link == self.idx_local]
+
+    @property
+    def vgeoms(self) -> list[RigidVisGeom]:
+        return [vgeom for vgeom in self.entity.vgeoms if vgeom.desc.link == self.idx_local]
 
     def get_pos(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None

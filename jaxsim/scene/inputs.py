@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..description import SceneDescription
 from ..entities.world import placed, refuse_tracers
 from ..errors import SceneError
+from ..options import DISPLAY_GROUPS
 from ..sim.model import Model, check_values
 from ..sim.state import SimState, check_pair, describe_batch
 from ..sim.values import as_array, require
@@ -91,3 +93,19 @@ def checked_model(model: Any, current: Model, state: SimState) -> Model:
     require(result.dt, "model.dt", sign="positive")
     unchanged = all(a is b for a, b in zip(jax.tree.leaves(result), jax.tree.leaves(model)))
     return model if unchanged else result
+
+
+def description_difference(ours: SceneDescription, theirs: SceneDescription) -> str:
+    """A phrase for how two scenes with the same entity names differ in what they compile to."""
+    found = [
+        f"{type(own).__name__}({name}={getattr(other, name)!r})"
+        for (group, own), (_, other) in zip(ours.options, theirs.options)
+        for name, value in own
+        if group not in DISPLAY_GROUPS and value != getattr(other, name)
+    ]
+    found += [
+        f"another {a.name!r}"
+        for a, b in zip(ours.entities, theirs.entities)
+        if (a.morph, a.body) != (b.morph, b.body)
+    ]
+    return f"it has {', '.join(found[:8]) or 'another structure'}"

@@ -1,324 +1,250 @@
-"""`Scene`: add entities, build, then step, or take the model and state and go on without it."""
+"""`Scene`, with all the ways to save it, open it and record it."""
 
-import hashlib
-import itertools
+import contextlib
+import warnings
 from collections.abc import Callable
-from pathlib import PurePath
-from typing import Any
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
 
-import jax.numpy as jnp
-import numpy as np
-from jax import Array
-
-from ..assets.load import describe
-from ..build.carry_over import carry_over
-from ..build.options import resolve, substeps
-from ..build.scene import build_scene
-from ..description import SceneDescription
-from ..entities.access import Access
-from ..entities.entity import Entity, find
-from ..entities.kinds import HANDLES
-from ..entities.world import World
-from ..errors import SceneError
-from ..materials import Material
-from ..morphs import Morph
-from ..options import ProfilingOptions, RigidOptions, SceneOptions, SimOptions
-from ..sim import trees
-from ..sim.check import check
-from ..sim.model import Model
-from ..sim.state import SimState
-from ..sim.step import step
-from ..sim.values import indices
-from . import inputs
-from .fps import RateTracker
-from .solvers import HasSolvers, Simulator
+from ..errors import JaxsimWarning, SceneError, SerializationError, listing, suggestion
+from ..io import text, writer
+from ..io.archive import Archive, reading
+from ..io.arrays import named
+from ..io.files import File, is_path, replacing
+from ..io.payloads import changed
+from ..options import DISPLAY_GROUPS, ProfilingOptions, ViewerOptions
+from ..recorders.kinds import Log, Recording
+from ..recorders.options import RecorderOptions, TrajectoryFile
+from ..recorders.recorder import Recorder, claim, each
+from ..solvers.core.pytree import same_structure
+from . import callbacks, inputs
+from .contents import SceneContents
+from .core import SceneCore
+from .script import script_of
+from .trajectory import Trajectory
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+class Display(TypedDict, total=False):
+    """What a loader takes to replace the recorded options that leave the physics alone."""
+
+    viewer_options: ViewerOptions | None
+    profiling_options: ProfilingOptions | None
+    show_FPS: bool | None
+    show_viewer: bool
 
 
-def _is_true(answer: Any) -> bool:
-    """A callback that happens to return a number or an array does not mean to veto the step."""
-    scalar_bool = getattr(answer, "dtype", None) == np.bool_ and answer.ndim == 0
-    return answer is True or bool(scalar_bool and answer)
+def _check_display(display: Display) -> None:
+    known = [*(f"{group}_options" for group in DISPLAY_GROUPS), "show_FPS", "show_viewer"]
+    for name in display:
+        if name not in known:
+            raise SceneError(
+                f"A loader takes no {name}=: it replaces only options that leave the physics "
+                f"alone. {suggestion(name, known)}"
+            )
+    SceneCore(**display)
 
 
-class Scene(HasSolvers):
+class Scene(SceneContents):
     """A description of a world, and once built, its current `Model` and `SimState`.
+
+    Callbacks and recorders are never saved or copied. Everything else is.
 
     Args:
         sim_options: Time step, gravity and the rest of what all solvers share.
         rigid_options: The rigid solver's.
         profiling_options: What `step` prints.
+        viewer_options: How the scene is shown.
         show_FPS: Short for `ProfilingOptions(show_FPS=)`.
         show_viewer: Must be False; it lets scripts written for Genesis run.
         options: All options at once. The other arguments replace their parts of it.
     """
 
-    def __init__(
-        self,
-        sim_options: SimOptions | None = None,
-        rigid_options: RigidOptions | None = None,
-        *,
-        profiling_options: ProfilingOptions | None = None,
-        show_FPS: bool | None = None,
-        show_viewer: bool = False,
-        options: SceneOptions | None = None,
-    ) -> None:
-        if show_viewer:
-            raise SceneError("jaxsim has no viewer. Pass show_viewer=False, or leave it out.")
-        if not isinstance(options, SceneOptions | None):
-            raise SceneError(f"options= takes a SceneOptions, not {type(options).__name__}.")
-        parts = {"sim": sim_options, "rigid": rigid_options, "profiling": profiling_options}
-        given = (options or SceneOptions()).replace(
-            **{k: v for k, v in parts.items() if v is not None}
-        )
-        if show_FPS is not None:
-            given = given.replace(profiling=given.profiling.replace(show_FPS=show_FPS))
-        self._given = self._options = given
-        self._world = World()
-        self._entities: list[Entity] = []
-        self._added = 0
-        self._as_built: Model | None = None
-        self._stale = False
-        self._callbacks: list[Callable[[], bool | None]] = []
-        self._tracker = RateTracker(given.profiling.FPS_tracker_alpha)
-        self.envs_offset = np.zeros((1, 3))
-        self.sim = Simulator(self._world, self._entities)
-        self._solvers = self.sim._solvers
+    @classmethod
+    def _from(cls, archive: Archive, frame: int | None, display: Display) -> Self:
+        """The scene of an open file, at a frame or else not built."""
+        contents, scene = archive.contents(frame), cls.__new__(cls)
+        SceneCore.__init__(scene, options=contents.recipe.options, **display)
+        scene._adopt(contents, archive.as_built[0] if contents.built else None)
+        return scene
 
-    def __repr__(self) -> str:
-        stage = f"built with n_envs={self.n_envs}" if self.is_built else "not built"
-        return f"<Scene of {len(self._entities)} entities, {stage}>"
+    @classmethod
+    def _from_snapshot(cls, archive: Archive, display: Display) -> Self:
+        with archive.once():
+            return cls._from(archive, archive.n_frames - 1 if archive.n_frames else None, display)
 
-    # Entities.
+    def _write(self, file: File, kind: str) -> None:
+        chunks = self._packer.chunks(self._contents(with_state=kind != "scene"), kind)
+        claim(file, self._recorders)
+        with replacing(file) as stream:
+            writer.write_file(stream, chunks)
 
-    def add_entity(
-        self, morph: Morph, material: Material | None = None, *, name: str | None = None
-    ) -> Any:
-        """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
+    # Snapshots.
 
-        Returns:
-            A handle, such as a `RigidEntity`.
+    def snapshot(self) -> bytes:
+        """The whole scene as bytes, built or not. Equal scenes give equal bytes."""
+        return writer.to_bytes(self._packer.chunks(self._contents(), "snapshot"))
+
+    @classmethod
+    def restore(cls, data: bytes, **display: Unpack[Display]) -> Self:
+        """A new scene from what `snapshot` returned."""
+        _check_display(display)
+        return cls._from_snapshot(Archive.of_bytes(data), display)
+
+    def snapshot_json(self) -> str:
+        """The same as `snapshot`, and as exact, but as text to read or compare."""
+        return text.to_text(self._contents())
+
+    @classmethod
+    def restore_json(cls, text: str, **display: Unpack[Display]) -> Self:
+        """A new scene from what `snapshot_json` returned."""
+        _check_display(display)
+        return cls._from_snapshot(Archive.of_text(text), display)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = vars(SceneCore())
+        extra = {name: value for name, value in vars(self).items() if name not in own}
+        return type(self).restore, (self.snapshot(),), extra or None
+
+    # Scene files.
+
+    def _leave_out_callbacks(self) -> None:
+        functions = self._callbacks.functions
+        if physical := [f for f in functions if self._callbacks.changes_physics(f)]:
+            raise SerializationError(
+                f"The callback {listing(map(callbacks.name_of, physical))} changes the physics, "
+                "and a file holds no code. Take it out with remove_pre_step_callback, or keep its "
+                "effect with start_recording."
+            )
+        if functions:
+            warnings.warn(
+                f"The callback {listing(map(callbacks.name_of, functions))} is left out, since a "
+                "file holds no code. Register it again after loading.",
+                JaxsimWarning,
+                stacklevel=3,
+            )
+
+    def export(self, path: File) -> None:
+        """Write the options, entities, assets and user data. The file needs no other to open.
+
+        It holds no state, and no parameter that was set after the build; `save_checkpoint` does.
         """
+        self._leave_out_callbacks()
+        if self._as_built is not None and (
+            moved := changed(named(self.model), named(self._as_built))
+        ):
+            warnings.warn(
+                f"export leaves out what was set after the build: {listing(moved)}. To keep it, "
+                "use save_checkpoint.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
+        self._write(path, "scene")
+
+    @classmethod
+    def load(cls, path: File, **display: Unpack[Display]) -> Self:
+        """A scene that is not yet built, from an export, a checkpoint or a trajectory."""
+        _check_display(display)
+        with Archive.open(path).once() as archive:
+            return cls._from(archive, None, display)
+
+    def export_script(self, path: File) -> None:
+        """Write a Python script that rebuilds the scene, with its parameters and its state.
+
+        The script reads the scene's robot and mesh files. If one is gone or has changed, the script
+        reads an export of the scene instead, which is written beside it as `<name>.assets.mcap`.
+        """
+        self._leave_out_callbacks()
+        assets = Path(str(path)).with_suffix(".assets.mcap") if is_path(path) else None
+        script, needs_assets = script_of(self, self._contents(), assets.name if assets else None)
+        if needs_assets:
+            if assets is None:
+                raise SerializationError(
+                    "A file of this scene is gone or has changed, so its assets must be written "
+                    "beside the script. Give export_script a path."
+                )
+            self._write(assets, "scene")
+        claim(path, self._recorders)
+        with replacing(path) as stream:
+            stream.write(script.encode())
+
+    # Checkpoints.
+
+    def save_checkpoint(self, path: File) -> None:
+        """Write the scene, its parameters and its state. A path is replaced whole or not at all."""
+        self.get_state()
+        self._write(path, "trajectory")
+
+    @classmethod
+    def load_checkpoint(cls, path: File, **display: Unpack[Display]) -> Self:
+        """A built scene, from a checkpoint or from the last frame of a trajectory."""
+        _check_display(display)
+        with Archive.open(path).once() as archive:
+            return cls._from(archive, archive.n_frames - 1, display)
+
+    def restore_checkpoint(self, path: File) -> None:
+        """Take the parameters, state, initial state and user data of a file's last frame.
+
+        This scene must have the same entities, shapes, solver options and batch size.
+        """
+        current = self.get_state()
+        with Archive.open(path).once() as archive:
+            _, notes, built = archive.contents(archive.n_frames - 1)
+        assert built is not None, "a frame was asked for"
+        self._require_fresh()
+        inputs.checked_state(built.state, current)
+        if not same_structure(built.model, self.model):
+            cause = inputs.description_difference(self.desc, archive.description)
+            raise SceneError(f"{archive.name} does not fit: {cause}. Use Scene.load_checkpoint.")
+        model = inputs.checked_model(built.model, self.model, current)
+        self._take_notes(notes)
+        self._jump(model, built.state, built.initial, None)
+
+    # Recording.
+
+    def start_recording(self, options: TrajectoryFile) -> Recorder:
+        """Record the scene from now, or from its build. Frame 0 is the state before any step."""
         self._world.require_alive()
-        if not isinstance(morph, Morph):
-            raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
-        taken = self.entity_names
-        if name is None:
-            stem = PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
-            name = next(n for k in itertools.count() if (n := f"{stem}_{k}") not in taken)
-        elif not isinstance(name, str) or not name:
-            raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
-        elif name in taken:
-            raise SceneError(f"There is already an entity named {name!r}. Choose another name.")
-        desc = describe(name, _digest(name, self._added), morph, material)
-        entity = HANDLES[desc.solver](self._world, desc)
-        self._set_entities([*self._entities, entity])
-        self._added += 1
-        return entity
+        if not isinstance(options, TrajectoryFile):
+            raise SceneError(
+                f"start_recording takes a js.recorders.TrajectoryFile(path), but got "
+                f"{type(options).__name__}. Logs and plots go to add_recorder."
+            )
+        recording = Recording(options, self._contents, self._packer, self._recorders)
+        if self.is_built:
+            recording.begin()
+        return recording
 
-    def remove_entity(self, entity: Entity | str) -> None:
-        """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
-        found = entity if isinstance(entity, Entity) else self.get_entity(entity)
-        if found not in self._entities:
-            raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
-        self._set_entities([other for other in self._entities if other is not found])
-
-    def _set_entities(self, entities: list[Entity]) -> None:
-        self._options = resolve(self._given, [entity.desc for entity in entities])
-        self._entities[:] = entities
-        self._stale = self.is_built and {e.uid for e in entities} != self._world.uids
-
-    def get_entity(self, name: str | None = None, *, uid: str | None = None) -> Any:
-        """The entity with this name, or this uid."""
-        if (name is None) == (uid is None):
-            raise SceneError("Give either a name or uid=.")
-        if name is not None:
-            return find(self._entities, name, "entity", "the scene")
-        for entity in self._entities:
-            if entity.uid == uid:
-                return entity
-        raise SceneError(f"There is no entity with uid {uid!r}. See scene.entities.")
-
-    @property
-    def entities(self) -> list[Any]:
-        return list(self._entities)
-
-    @property
-    def entity_names(self) -> list[str]:
-        return [entity.name for entity in self._entities]
-
-    # Building.
-
-    def build(
-        self,
-        n_envs: int = 0,
-        env_spacing: tuple[float, float] = (0.0, 0.0),
-        n_envs_per_row: int | None = None,
-        center_envs_at_origin: bool = True,
-    ) -> tuple[Model, SimState]:
-        """Make the model and the initial state. Building again restarts, and keeps parameters.
+    def add_recorder(self, data_func: Callable[[], Any], options: RecorderOptions) -> Log:
+        """Log what `data_func()` returns after steps: numbers, text, arrays, or a dict of them.
 
         Args:
-            n_envs: The size of the batch. With 0, the state has no batch axis.
-            env_spacing: The distance between environments in `envs_offset`. They never interact,
-                and their states do not include it.
-            n_envs_per_row: The width of that grid; by default it is square.
-            center_envs_at_origin: Whether that grid is centred.
+            data_func: Such as `robot.get_qpos`, or `js.recorders.contact_points(scene)`.
+            options: A `CSVFile`, an `NPZFile` or an `MPLLinePlot`, from `js.recorders`.
         """
         self._world.require_alive()
-        n_envs = inputs.count(0 if n_envs is None else n_envs, "n_envs", 0)
-        offsets = inputs.grid(n_envs, env_spacing, n_envs_per_row, center_envs_at_origin)
-        result = self._build(n_envs, keep_state=False)
-        self.envs_offset = offsets
-        return result
+        return Log(data_func, options, self._recorders)
 
-    def rebuild(self) -> tuple[Model, SimState]:
-        """Build again after adding or removing entities. The rest keep state and parameters."""
-        return self._build(self._world.state.n_envs or 0, keep_state=True)
+    @property
+    def recorders(self) -> list[Recorder]:
+        """The recordings and logs that are running."""
+        return list(self._recorders)
 
-    def _build(self, n_envs: int, keep_state: bool) -> tuple[Model, SimState]:
-        world = self._world
-        as_built, state = build_scene(self.desc)
-        model = as_built
-        state = initial = trees.broadcast(state, n_envs) if n_envs else state
-        kept = [entity.name for entity in self._entities if entity.uid in world.uids]
-        if world.is_built:
-            model = carry_over(world.model, self._as_built, as_built, kept, n_envs)
-        if keep_state:
-            state, initial = (
-                carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)
+    def stop_recording(self, recorder: Recorder | None = None) -> None:
+        """Stop one recorder, or all recordings and logs, and finish their files."""
+        if not isinstance(recorder, Recorder | None):
+            raise SceneError(
+                "stop_recording takes what start_recording or add_recorder returned, not "
+                f"{type(recorder).__name__}."
             )
-        uids = frozenset(entity.uid for entity in self._entities)
-        world.start(model if keep_state else as_built, state, initial, uids)
-        world.set_model(model)
-        self._as_built, self._stale = as_built, False
-        self._tracker = RateTracker(self._options.profiling.FPS_tracker_alpha)
-        return world.model, world.state
+        each(self._recorders if recorder is None else [recorder], Recorder.stop)
 
-    def destroy(self) -> None:
-        """Let go of the entities, model and state. Those that were handed out stay valid."""
-        self._world.destroy()
-        self._entities.clear()
-        self._callbacks.clear()
-        self._as_built, self._stale = None, False
-
-    # Stepping.
-
-    def register_pre_step_callback(self, callback: Callable[[], bool | None]) -> None:
-        """Call `callback()` before each step. If any returns True, the step is skipped."""
-        if not callable(callback):
-            raise SceneError(f"callback must be a function of no arguments, but got {callback!r}.")
-        self._callbacks.append(callback)
-
-    def step(self, *, update_visualizer: bool = True, refresh_visualizer: bool = True) -> None:
-        """Advance by `dt`, and raise `SimulationError` if an environment has failed.
-
-        The two arguments concern a viewer. A scene with none has nothing to update or refresh.
-        """
-        self._world.state  # noqa: B018 (raises before any callback runs, if the scene is not built)
-        answers = [callback() for callback in tuple(self._callbacks)]
-        if any(map(_is_true, answers)):
-            return
-        if self._stale:
-            raise SceneError("Entities were added or removed. Call scene.rebuild() before step().")
-        state = step(self._world.model, self._world.state)
-        self._world.set_state(state)
-        if self._options.sim.check_status:
-            check(state)
-        if self.show_FPS and (line := self._tracker.tick(self.n_envs)):
-            print(line, flush=True)
-
-    # State.
-
-    def get_state(self) -> SimState:
-        """The current state itself. It is immutable, so nothing is copied."""
-        return self._world.state
-
-    capture_state = get_state
-
-    def restore_state(self, state: SimState) -> None:
-        """Make `state` current, its time included."""
-        self._world.set_state(inputs.checked_state(state, self._world.state))
-
-    def reset(self, state: SimState | None = None, envs_idx: Any = None) -> None:
-        """Put all environments, or some, in the initial state. A given `state` becomes that."""
-        current = self._world.state
-        initial = self._world.initial if state is None else inputs.checked_state(state, current)
-        if envs_idx is None:
-            self._world.set_state(initial, initial)
-            return
-        if current.n_envs is None:
-            raise SceneError("envs_idx needs a batch. Build with n_envs=, or leave envs_idx out.")
-        mask = (
-            jnp.zeros(current.n_envs, bool)
-            .at[indices(envs_idx, current.n_envs, "envs_idx")]
-            .set(True)
-        )
-        self._world.set_state(trees.reset(current, initial, mask), initial)
-
-    def get_time(self, envs_idx: Any = None) -> Array:
-        """Simulated seconds, for each environment."""
-        access = Access(self._world, "", envs_idx, None, None)
-        return access.select(access.state.time)
-
-    @property
-    def model(self) -> Model:
-        """The current model. Assign a changed copy to use that."""
-        return self._world.model
-
-    @model.setter
-    def model(self, model: Model) -> None:
-        self._world.set_model(inputs.checked_model(model, self._world.model, self._world.state))
-
-    # Settings.
-
-    @property
-    def options(self) -> SceneOptions:
-        """The options in force: those given, then those of MJCF files, then the defaults."""
-        return self._options
-
-    @property
-    def desc(self) -> SceneDescription:
-        return SceneDescription(options=self._options, entities=[e.desc for e in self._entities])
-
-    @property
-    def uid(self) -> str:
-        """The same for scenes that were put together in the same way."""
-        return _digest(self._given, *(entity.uid for entity in self._entities))
-
-    @property
-    def is_built(self) -> bool:
-        return self._world.is_built
-
-    @property
-    def n_envs(self) -> int:
-        """The size of the batch, or 0 if there is no batch axis."""
-        return (self._world.state.n_envs or 0) if self.is_built else 0
-
-    @property
-    def dt(self) -> Any:
-        """Seconds in a step; an array if the model has one for each environment."""
-        dt = self._options.sim.dt
-        if not self.is_built:
-            return dt
-        current = np.asarray(self.model.dt)
-        return (
-            current if current.ndim else dt if current == current.dtype.type(dt) else float(current)
-        )
-
-    @property
-    def substeps(self) -> int:
-        """The most substeps that any solver takes in a step."""
-        counts = [substeps(self._options, solver.name) for solver in self.active_solvers]
-        return max(counts, default=self._options.sim.substeps or 1)
-
-    @property
-    def requires_grad(self) -> bool:
-        return self._options.sim.requires_grad
-
-    @property
-    def show_FPS(self) -> bool:
-        return self._options.profiling.show_FPS
+    @classmethod
+    def load_trajectory(cls, path: File, **display: Unpack[Display]) -> Trajectory:
+        """Open a recording. Its frames stay in the file until they are asked for."""
+        _check_display(display)
+        archive = Archive.open(path)
+        with contextlib.ExitStack() as on_failure, reading(archive.name):
+            on_failure.callback(archive.close)
+            trajectory = Trajectory(archive, cls._from(archive, 0, display))
+            on_failure.pop_all()
+        return trajectory

@@ -14,6 +14,7 @@ SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke")
 class Solver(NamedTuple):
     """Pure functions of one environment, on the solver's own model and state."""
 
+    state_type: type
     derive: Callable[[Any, Array, Array], Any]  # (model, substep, gravity) -> constants of a step
     step: Callable[[Any, Any, Any, int], tuple[Any, Array]]  # (model, derived, state, substeps)
     is_sound: Callable[[Any], Array]  # false after a blow-up
@@ -25,6 +26,7 @@ class Solver(NamedTuple):
 
 SOLVERS = {
     "rigid": Solver(
+        state_type=state.RigidSolverState,
         derive=forward.derive,
         step=step.step,
         is_sound=state.is_sound,

@@ -4,23 +4,30 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Iterable
-from typing import Any, Self, dataclass_transform
+from typing import Any, Literal, Self, dataclass_transform
 
 import jax
 
 
 def array(
-    rank: int, *, unbounded: bool = False, nonnegative: bool = False, semidefinite: bool = False
+    rank: int,
+    *,
+    role: Literal["", "control", "output", "cache"] = "",
+    unbounded: bool = False,
+    nonnegative: bool = False,
+    semidefinite: bool = False,
 ) -> Any:
     """Declare an array field by its rank in one environment; one more axis means a batch.
 
     Args:
         rank: The number of axes.
+        role: For files. A "control" is set between steps and kept by them. An "output" follows
+            from the other fields. A "cache" has a layout that may change, and can be made anew.
         unbounded: Infinite values are meaningful, as in a range that is open at one end.
         nonnegative: Negative values are unphysical, as for a mass.
         semidefinite: The last two axes are a matrix with no negative eigenvalue, as an inertia.
     """
-    metadata = {"rank": rank, "unbounded": unbounded, "nonnegative": nonnegative}
+    metadata = {"rank": rank, "role": role, "unbounded": unbounded, "nonnegative": nonnegative}
     return dataclasses.field(metadata={**metadata, "semidefinite": semidefinite})
 
 

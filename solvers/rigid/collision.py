@@ -25,8 +25,13 @@ class Contacts(Struct):
     """A fixed number of slots. A slot is in use where `distance` is negative."""
 
     pair: Array  # index into `structure.pairs`
-    distance: Array  # less the margin
+    geometry: Contact
     jacobian: Array  # (3 * slots, dofs): relative velocity along normals, then each tangent
+
+    @property
+    def distance(self) -> Array:
+        """Less the margin."""
+        return self.geometry.distance
 
 
 class _Group(NamedTuple):
@@ -117,7 +122,7 @@ def find_contacts(
             pair[chosen],
             overflow | more,
         )
-    contacts = Contacts(pair, contact.distance, _jacobian(model, kinematics, contact, pair))
+    contacts = Contacts(pair, contact, _jacobian(model, kinematics, contact, pair))
     return contacts, flag(Status.CONTACT_OVERFLOW, overflow)
 
 

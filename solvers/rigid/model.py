@@ -53,7 +53,7 @@ class Geoms(Struct):
     friction: Array = array(1, nonnegative=True)
     margin: Array = array(1)  # the distance at which contact begins, m
     softness: Softness
-    hulls: Array = array(3)  # (hulls, vertices, 3) spanning -1 to 1, padded with repeats
+    hulls: Array = array(3, role="cache")  # (hulls, vertices, 3) from -1 to 1, padded with repeats
 
 
 class Actuators(Struct):

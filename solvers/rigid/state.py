@@ -26,13 +26,13 @@ class RigidSolverState(Struct):
 
     qpos: Array = array(1)  # a free joint has position, then quaternion
     qvel: Array = array(1)  # a free joint has world linear, then body angular velocity
-    qacc: Array = array(1)  # of the last solve, where the next one starts
-    links_pos: Array = array(2)  # (links, 3) in the world; never read by `step`
-    links_quat: Array = array(2)  # (links, 4) wxyz, in the world; never read by `step`
+    qacc: Array = array(1, role="cache")  # of the last solve, where the next one starts
+    links_pos: Array = array(2, role="output")  # (links, 3) in the world
+    links_quat: Array = array(2, role="output")  # (links, 4) wxyz, in the world
     mounts: Array = array(2)  # (mounts, 7) position and wxyz under each root with no free joint
-    ctrl: Array = array(1)  # (actuators,)
-    dofs_target: Array = array(1)
-    dofs_mode: Array = array(1)  # `ControlMode` values
+    ctrl: Array = array(1, role="control")  # (actuators,)
+    dofs_target: Array = array(1, role="control")
+    dofs_mode: Array = array(1, role="control")  # `ControlMode` values
     links_wrench: Array = array(2)  # (links, 6) world force and torque at the centre of mass
 
 

@@ -1,0 +1,33 @@
+"""Opening any saved file, at its own precision."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+from ..io.archive import Archive, reading
+from ..io.states import bare_state
+from ..sim.state import SimState
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    is_text = False
+    if path.is_file():
+        with reading(str(path)), path.open("rb") as stream:
+            is_text = stream.read(64).lstrip().startswith(b"{")
+    archive = Archive.of_text(path.read_bytes(), str(path)) if is_text else Archive.open(path)
+    with jax.enable_x64(archive.manifest.precision == "float64"), contextlib.closing(archive):
+        yield archive
+
+
+def state_of(archive: Archive, frame: int) -> SimState:
+    with reading(archive.name), jax.enable_x64(archive.manifest.precision == "float64"):
+        return (
+            bare_state(archive) if archive.manifest.kind == "state" else archive.host_state(frame)
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

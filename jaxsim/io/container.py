@@ -1,0 +1,169 @@
+"""The MCAP records that a file is made of, and its checksummed zstd chunks.
+
+The `mcap` package encodes the records. Its own writer holds every index in memory and cannot reuse
+a compressed chunk, and its reader decompresses without a bound, so jaxsim has its own of each.
+"""
+
+import enum
+import io
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import zstandard
+from mcap import records
+from mcap.data_stream import ReadDataStream, RecordBuilder
+from mcap.opcode import Opcode
+
+from ..errors import SerializationError
+
+FORMAT = 1
+MAGIC = b"\x89MCAP0\r\n"
+PROFILE = "jaxsim"
+
+MAX_CHUNK = 4 << 30
+FREE_EXPANSION = 1 << 20  # a chunk unpacks to at most this, plus `MAX_RATIO` times its stored size
+MAX_RATIO = 64
+
+PREFIX = struct.Struct("<BQ")  # of every record: its opcode and the length of the rest
+_MESSAGE = struct.Struct("<HIQQ")
+_SKIPPABLE_FRAME = 0x184D2A50
+
+
+class Channel(enum.IntEnum):
+    """The value is the channel's id, and the name in lower case is its topic."""
+
+    MANIFEST = 1
+    DESCRIPTION = 2
+    ASSETS = 3
+    USER_DATA = 4
+    USER_ARRAYS = 5
+    ENVS = 6
+    PARAMETERS = 7
+    INITIAL = 8
+    EDITS = 9
+    FRAMES = 10
+
+    @property
+    def topic(self) -> str:
+        return self.name.lower()
+
+    @property
+    def is_json(self) -> bool:
+        return self in (Channel.MANIFEST, Channel.DESCRIPTION, Channel.USER_DATA)
+
+
+class Message(NamedTuple):
+    channel: int
+    data: bytes
+    frame: int = 0  # the first frame that it holds for
+    steps: int = 0  # taken since the frame before that
+    nanoseconds: int = 0  # of simulated time
+
+
+class Packed(NamedTuple):
+    """A chunk and its message indexes, ready to be written at any place in a file."""
+
+    data: bytes
+    entry: records.ChunkIndex  # with offsets from the start of `data`
+    counts: dict[int, int]  # of messages, by channel
+
+
+class Damaged(Exception):
+    """The bytes are not what a writer left. The message is a phrase that says how."""
+
+
+def encoded(*items: records.McapRecord) -> bytes:
+    builder = RecordBuilder()
+    for item in items:
+        item.write(builder)
+    return bytes(builder.end())
+
+
+def decoded(kind: Any, body: bytes) -> Any:
+    """The record of class `kind`, from the bytes after its prefix."""
+    try:
+        return kind.read(ReadDataStream(io.BytesIO(body)))
+    except Exception:  # the package lets the errors of struct, codecs and streams through
+        raise Damaged(f"a {kind.__name__} record is malformed") from None
+
+
+def check_format(version: Any, name: str) -> None:
+    if not str(version).isdecimal() or len(str(version)) > 9 or int(version) < 1:
+        raise Damaged("its format version is not a positive number")
+    if int(version) > FORMAT:
+        raise SerializationError(
+            f"{name} has format {version}, and this jaxsim reads formats up to {FORMAT}. "
+            "Upgrade jaxsim."
+        )
+
+
+def pack(messages: Sequence[Message]) -> Packed:
+    builder = RecordBuilder()
+    places: dict[int, list[tuple[int, int]]] = {}
+    for m in messages:
+        places.setdefault(m.channel, []).append((m.frame, builder.count))
+        records.Message(m.channel, m.frame, m.data, m.nanoseconds, m.steps).write(builder)
+    raw = builder.end()
+    if len(raw) > MAX_CHUNK:
+        raise SerializationError(
+            f"One part of the file would take {len(raw):,} bytes, and the limit is {MAX_CHUNK:,}. "
+            "Save fewer environments, or smaller arrays in the user data."
+        )
+    stored = zstandard.ZstdCompressor(level=1).compress(raw)
+    if (short := (len(raw) - FREE_EXPANSION) // MAX_RATIO + 1 - len(stored)) > 0:
+        stored += struct.pack("<II", _SKIPPABLE_FRAME, short) + bytes(short)  # or it is a bomb
+    first, last = min(m.frame for m in messages), max(m.frame for m in messages)
+    data = encoded(records.Chunk("zstd", stored, last, first, zlib.crc32(raw), len(raw)))
+    length, offsets = len(data), {}
+    for channel, entries in places.items():
+        offsets[channel] = len(data)
+        data += encoded(records.MessageIndex(channel, entries))
+    index = records.ChunkIndex(
+        chunk_length=length,
+        chunk_start_offset=0,
+        compression="zstd",
+        compressed_size=len(stored),
+        message_end_time=last,
+        message_index_length=len(data) - length,
+        message_index_offsets=offsets,
+        message_start_time=first,
+        uncompressed_size=len(raw),
+    )
+    return Packed(data, index, {channel: len(entries) for channel, entries in places.items()})
+
+
+def _decompressed(chunk: records.Chunk, name: str) -> bytes:
+    size, limit = chunk.uncompressed_size, FREE_EXPANSION + MAX_RATIO * len(chunk.data)
+    if size > min(limit, MAX_CHUNK):
+        raise SerializationError(
+            f"{name} has a chunk of {len(chunk.data):,} bytes that claims to hold {size:,}, past "
+            f"the limit of {min(limit, MAX_CHUNK):,}. It is damaged, or jaxsim did not write it."
+        )
+    try:
+        if chunk.compression != "zstd" or zstandard.frame_content_size(chunk.data) != size:
+            raise Damaged("a chunk is not a zstd frame of its stated size")
+        raw = zstandard.ZstdDecompressor().decompress(chunk.data)
+    except zstandard.ZstdError:
+        raise Damaged("a chunk cannot be decompressed") from None
+    if zlib.crc32(raw) != chunk.uncompressed_crc:
+        raise Damaged("the checksum of a chunk is wrong")
+    return raw
+
+
+def unpack(body: bytes, name: str) -> list[Message]:
+    """The messages of a chunk record, once its size and checksum have passed."""
+    raw = _decompressed(decoded(records.Chunk, body), name)
+    messages, at = [], 0
+    while at < len(raw):
+        start = at + PREFIX.size
+        opcode, length = PREFIX.unpack_from(raw, at) if start <= len(raw) else (0, 0)
+        at = start + length
+        if opcode != Opcode.MESSAGE or length < _MESSAGE.size or at > len(raw):
+            raise Damaged("a chunk holds something other than messages")
+        channel, steps, frame, nanoseconds = _MESSAGE.unpack_from(raw, start)
+        messages.append(
+            Message(channel, raw[start + _MESSAGE.size : at], frame, steps, nanoseconds)
+        )
+    return messages

@@ -1,0 +1,17 @@
+"""What `Scene.start_recording` and `Scene.add_recorder` take, and ready-made things to log."""
+
+from .logs import contact_points, joint_states
+from .options import CSVFile, MPLLinePlot, NPZFile, TrajectoryFile
+from .recorder import Recorder
+from .samples import Rows
+
+__all__ = [
+    "CSVFile",
+    "MPLLinePlot",
+    "NPZFile",
+    "Recorder",
+    "Rows",
+    "TrajectoryFile",
+    "contact_points",
+    "joint_states",
+]

@@ -1,0 +1,86 @@
+"""The functions that run before each step, and what is known of their effect on the physics."""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..entities.entity import Entity, Part
+from ..entities.world import World
+from ..errors import SceneError
+
+Callback = Callable[[], bool | None]
+
+_CHANGES = ("set_", "control_", "apply_")
+
+
+def _is_true(answer: Any) -> bool:
+    """A callback that happens to return a number or an array does not mean to veto the step."""
+    scalar_bool = getattr(answer, "dtype", None) == np.bool_ and answer.ndim == 0
+    return answer is True or bool(scalar_bool and answer)
+
+
+def _unwrapped(callback: Any) -> Any:
+    return _unwrapped(callback.func) if isinstance(callback, functools.partial) else callback
+
+
+def name_of(callback: Callback) -> str:
+    function = _unwrapped(callback)
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+def _setters(cls: Any) -> Iterator[str]:
+    yield from (name for name in vars(cls) if name.startswith(_CHANGES))
+    for child in cls.__subclasses__():
+        yield from _setters(child)
+
+
+def _words(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _words(constant)
+
+
+def _names_a_setter(callback: Callback) -> bool:
+    function = _unwrapped(callback)
+    function = function if inspect.isroutine(function) else type(function).__call__
+    code = getattr(function, "__code__", None)
+    words = {function.__name__, *(_words(code) if code else ())}
+    return not words.isdisjoint({"restore_state", *_setters(Entity), *_setters(Part)})
+
+
+class Callbacks:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.functions: list[Callback] = []
+        self._seen_changing: list[Callback] = []
+
+    def add(self, callback: Callback) -> None:
+        if not callable(callback):
+            raise SceneError(f"callback must be a function of no arguments, but got {callback!r}.")
+        self.functions.append(callback)
+
+    def remove(self, callback: Callback) -> None:
+        if callback not in self.functions:
+            raise SceneError(f"{name_of(callback)} is not registered. Pass the same function.")
+        self.functions.remove(callback)
+        self._seen_changing = [f for f in self._seen_changing if f in self.functions]
+
+    def veto(self) -> bool:
+        """Run them all, and tell whether any asks to skip the step."""
+        world, vetoed = self._world, False
+        for callback in tuple(self.functions):
+            model, state = world.model, world.state
+            vetoed |= _is_true(callback())
+            changed = world.model is not model or world.state is not state
+            if changed and callback not in self._seen_changing:
+                self._seen_changing.append(callback)
+        return vetoed
+
+    def changes_physics(self, callback: Callback) -> bool:
+        """It has changed the model or the state, or its own code calls a setter or a controller."""
+        return callback in self._seen_changing or _names_a_setter(callback)

@@ -1,0 +1,390 @@
+"""Add entities, build, then step, or take the model and state and go on without it."""
+
+import hashlib
+import itertools
+from pathlib import PurePath
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..assets.load import describe
+from ..build.carry_over import carry_over
+from ..build.options import resolve, substeps
+from ..build.scene import build_scene
+from ..description import EntityDescription, SceneDescription
+from ..entities.access import Access
+from ..entities.entity import Entity, find
+from ..entities.kinds import HANDLES
+from ..entities.user_data import HasUserData, Owner, UserData
+from ..entities.world import World
+from ..errors import SceneError
+from ..io.contents import Packer, Recipe
+from ..materials import Material
+from ..morphs import Morph
+from ..options import (
+    DISPLAY_GROUPS,
+    ProfilingOptions,
+    RigidOptions,
+    SceneOptions,
+    SimOptions,
+    ViewerOptions,
+)
+from ..recorders.kinds import Recording
+from ..recorders.recorder import Recorder, Step, each
+from ..sim import trees
+from ..sim.check import check
+from ..sim.model import Model
+from ..sim.state import SimState
+from ..sim.step import step
+from ..sim.values import indices
+from . import inputs
+from .callbacks import Callback, Callbacks
+from .fps import RateTracker
+from .replay import Replay
+from .solvers import HasSolvers, Simulator
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class SceneCore(HasSolvers, HasUserData):
+    """The part of `Scene` that holds entities, builds and steps."""
+
+    def __init__(
+        self,
+        sim_options: SimOptions | None = None,
+        rigid_options: RigidOptions | None = None,
+        *,
+        profiling_options: ProfilingOptions | None = None,
+        viewer_options: ViewerOptions | None = None,
+        show_FPS: bool | None = None,
+        show_viewer: bool = False,
+        options: SceneOptions | None = None,
+    ) -> None:
+        if show_viewer:
+            raise SceneError("jaxsim has no viewer. Pass show_viewer=False, or leave it out.")
+        if not isinstance(options, SceneOptions | None):
+            raise SceneError(f"options= takes a SceneOptions, not {type(options).__name__}.")
+        parts = {
+            "sim": sim_options,
+            "rigid": rigid_options,
+            "profiling": profiling_options,
+            "viewer": viewer_options,
+        }
+        given = (options or SceneOptions()).replace(
+            **{k: v for k, v in parts.items() if v is not None}
+        )
+        if show_FPS is not None:
+            given = given.replace(profiling=given.profiling.replace(show_FPS=show_FPS))
+        self._given = self._options = given
+        self._world = World(self)
+        self._entities: list[Entity] = []
+        self._added = 0
+        self._as_built: Model | None = None
+        self._stale = False
+        self._callbacks = Callbacks(self._world)
+        self._recorders: list[Recorder] = []
+        self._replay: tuple[Replay, Model, SimState] | None = None  # and what it last left here
+        self._recipe: Recipe | None = None
+        self._packer = Packer()
+        self._tracker = RateTracker(given.profiling.FPS_tracker_alpha)
+        self.envs_offset = np.zeros((1, 3))
+        self.sim = Simulator(self._world, self._entities)
+        self._solvers = self.sim._solvers
+
+    def __repr__(self) -> str:
+        stage = f"built with n_envs={self.n_envs}" if self.is_built else "not built"
+        return f"<Scene of {len(self._entities)} entities, {stage}>"
+
+    def _user_data_place(self) -> tuple[dict[Owner, UserData], Owner]:
+        return self._world.user_data, (None, None, None)
+
+    # Entities.
+
+    def add_entity(
+        self, morph: Morph, material: Material | None = None, *, name: str | None = None
+    ) -> Any:
+        """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
+
+        Returns:
+            A handle, such as a `RigidEntity`.
+        """
+        self._world.require_alive()
+        if not isinstance(morph, Morph):
+            raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
+        if name is None:
+            stem = PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
+            taken = set(self.entity_names)
+            name = next(n for k in itertools.count() if (n := f"{stem}_{k}") not in taken)
+        return self._add(describe(name, self._next_uid(name), morph, material))
+
+    def copy_entity(self, entity: Entity, *, name: str | None = None) -> Any:
+        """Add an entity as it was added to another scene, or to this one. No file is read."""
+        self._world.require_alive()
+        if not isinstance(entity, Entity):
+            raise SceneError(f"copy_entity takes an entity's handle, but got {entity!r}.")
+        name = entity.name if name is None else name
+        return self._add(entity.desc.replace(uid=self._next_uid(name), name=name))
+
+    def _next_uid(self, name: str) -> str:
+        if not isinstance(name, str) or not name:
+            raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
+        if name in self.entity_names:
+            raise SceneError(f"There is already an entity named {name!r}. Choose another name.")
+        return _digest(str(name), self._added)
+
+    def _add(self, desc: EntityDescription) -> Entity:
+        entity = HANDLES[desc.solver](self._world, desc)
+        self._set_entities([*self._entities, entity])
+        self._added += 1
+        return entity
+
+    def remove_entity(self, entity: Entity | str) -> None:
+        """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
+        found = entity if isinstance(entity, Entity) else self.get_entity(entity)
+        if found not in self._entities:
+            raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
+        self._set_entities([other for other in self._entities if other is not found])
+
+    def _set_entities(self, entities: list[Entity]) -> None:
+        self._options = resolve(self._given, [entity.desc for entity in entities])
+        self._entities[:], self._recipe = entities, None
+        self._stale = self.is_built and {e.uid for e in entities} != self._world.uids
+
+    def get_entity(self, name: str | None = None, *, uid: str | None = None) -> Any:
+        """The entity with this name, or this uid."""
+        if (name is None) == (uid is None):
+            raise SceneError("Give either a name or uid=.")
+        if name is not None:
+            return find(self._entities, name, "entity", "the scene")
+        for entity in self._entities:
+            if entity.uid == uid:
+                return entity
+        raise SceneError(f"There is no entity with uid {uid!r}. See scene.entities.")
+
+    @property
+    def entities(self) -> list[Any]:
+        return list(self._entities)
+
+    @property
+    def entity_names(self) -> list[str]:
+        return [entity.name for entity in self._entities]
+
+    # Building.
+
+    def build(
+        self,
+        n_envs: int = 0,
+        env_spacing: tuple[float, float] = (0.0, 0.0),
+        n_envs_per_row: int | None = None,
+        center_envs_at_origin: bool = True,
+    ) -> tuple[Model, SimState]:
+        """Make the model and the initial state. Building again restarts, and keeps parameters.
+
+        Args:
+            n_envs: The size of the batch. With 0, the state has no batch axis.
+            env_spacing: The distance between environments in `envs_offset`. They never interact,
+                and their states do not include it.
+            n_envs_per_row: The width of that grid; by default it is square.
+            center_envs_at_origin: Whether that grid is centred.
+        """
+        self._world.require_alive()
+        n_envs = inputs.count(0 if n_envs is None else n_envs, "n_envs", 0)
+        offsets = inputs.grid(n_envs, env_spacing, n_envs_per_row, center_envs_at_origin)
+        result = self._build(n_envs, keep_state=False)
+        self.envs_offset = offsets
+        each([r for r in self._recorders if isinstance(r, Recording)], Recording.begin)
+        return result
+
+    def rebuild(self) -> tuple[Model, SimState]:
+        """Build again after adding or removing entities. The rest keep state and parameters."""
+        return self._build(self._world.state.n_envs or 0, keep_state=True)
+
+    def _build(self, n_envs: int, keep_state: bool) -> tuple[Model, SimState]:
+        world = self._world
+        if any(isinstance(r, Recording) and r.has_begun for r in self._recorders):
+            raise SceneError(
+                "A trajectory holds one build of a scene, and one is being recorded. Stop it, "
+                "build, then record to another file."
+            )
+        as_built, state = build_scene(self.desc)
+        model = as_built
+        state = initial = trees.broadcast(state, n_envs) if n_envs else state
+        kept = [entity.name for entity in self._entities if entity.uid in world.uids]
+        if world.is_built:
+            model = carry_over(world.model, self._as_built, as_built, kept, n_envs)
+        if keep_state:
+            state, initial = (
+                carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)
+            )
+        uids = frozenset(entity.uid for entity in self._entities)
+        world.start(model if keep_state else as_built, state, initial, uids)
+        world.set_model(model)
+        self._as_built, self._stale = as_built, False
+        self._tracker = RateTracker(self._options.profiling.FPS_tracker_alpha)
+        return world.model, world.state
+
+    def destroy(self) -> None:
+        """Stop recording, and let go of everything. Models and states that you hold stay valid."""
+        each(self._recorders, Recorder.stop)
+        self._world.destroy()
+        self._entities.clear()
+        self._callbacks, self._packer = Callbacks(self._world), Packer()
+        self._as_built, self._stale, self._replay, self._recipe = None, False, None, None
+
+    # Stepping.
+
+    def register_pre_step_callback(self, callback: Callback) -> None:
+        """Call `callback()` before each step. If any returns True, the step is skipped."""
+        self._callbacks.add(callback)
+
+    def remove_pre_step_callback(self, callback: Callback) -> None:
+        self._callbacks.remove(callback)
+
+    def _require_fresh(self) -> None:
+        if self._stale:
+            raise SceneError("Entities were added or removed. Call scene.rebuild() first.")
+
+    def _followed(self) -> Replay | None:
+        """The recording that is being repeated, unless it is over or the user has taken over."""
+        if self._replay is None:
+            return None
+        replay, model, state = self._replay
+        untouched = model is self._world.model and state is self._world.state
+        return replay if untouched and not replay.has_ended else None
+
+    def step(self, *, update_visualizer: bool = True, refresh_visualizer: bool = True) -> None:
+        """Advance by `dt`, and raise `SimulationError` if an environment has failed.
+
+        The two arguments concern a viewer. A scene with none has nothing to update or refresh.
+        """
+        self._world.state  # noqa: B018 (raises before any callback runs, if the scene is not built)
+        if self._callbacks.veto():
+            return
+        self._require_fresh()
+        world, replay = self._world, self._followed()
+        model, before, initial = world.model, world.state, world.initial
+        if replay:
+            model, before, initial = replay.before_step(model, before, initial)
+        state = step(model, before)
+        world.put(model, state, initial)
+        self._replay = (replay, model, state) if replay else None
+        if replay:
+            replay.after_step()
+        if self._recorders:
+            taken = Step(model, initial, before, state, float(np.max(self.dt)))
+            each(self._recorders, lambda recorder: recorder.observe(taken))
+        if self._options.sim.check_status:
+            check(state)
+        if self.show_FPS and (line := self._tracker.tick(self.n_envs)):
+            print(line, flush=True)
+
+    # State.
+
+    def get_state(self) -> SimState:
+        """The current state itself. It is immutable, so nothing is copied."""
+        return self._world.state
+
+    capture_state = get_state
+
+    def restore_state(self, state: SimState) -> None:
+        """Make `state` current, its time included."""
+        if not self._world.take_back(state):
+            self._world.set_state(inputs.checked_state(state, self._world.state))
+
+    def reset(self, state: SimState | None = None, envs_idx: Any = None) -> None:
+        """Put all environments, or some, in the initial state. A given `state` becomes that."""
+        current = self._world.state
+        initial = self._world.initial if state is None else inputs.checked_state(state, current)
+        if envs_idx is None:
+            self._world.set_state(initial, initial)
+            return
+        if current.n_envs is None:
+            raise SceneError("envs_idx needs a batch. Build with n_envs=, or leave envs_idx out.")
+        mask = (
+            jnp.zeros(current.n_envs, bool)
+            .at[indices(envs_idx, current.n_envs, "envs_idx")]
+            .set(True)
+        )
+        self._world.set_state(trees.reset(current, initial, mask), initial)
+
+    def _jump(
+        self, model: Model, state: SimState, initial: SimState, replay: Replay | None
+    ) -> None:
+        """Take these exactly as they are, with no output recomputed."""
+        inputs.checked_state(state, self._world.state)
+        self._world.put(model, state, initial)
+        self._replay = (replay, model, state) if replay else None
+
+    def get_time(self, envs_idx: Any = None) -> Array:
+        """Simulated seconds, for each environment."""
+        access = Access(self._world, "", envs_idx, None, None)
+        return access.select(access.state.time)
+
+    @property
+    def model(self) -> Model:
+        """The current model. Assign a changed copy to use that."""
+        return self._world.model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._world.set_model(inputs.checked_model(model, self._world.model, self._world.state))
+
+    # Settings.
+
+    @property
+    def options(self) -> SceneOptions:
+        """The options in force: those given, then those of MJCF files, then the defaults."""
+        return self._options
+
+    @property
+    def desc(self) -> SceneDescription:
+        return SceneDescription(options=self._options, entities=[e.desc for e in self._entities])
+
+    @property
+    def uid(self) -> str:
+        """The same for scenes that were put together in the same way."""
+        given = [
+            (group, name, getattr(own, name))
+            for group, own in self._given
+            for name in own.model_fields_set
+            if group not in DISPLAY_GROUPS
+        ]
+        return _digest(sorted(given), *(entity.uid for entity in self._entities))
+
+    @property
+    def is_built(self) -> bool:
+        return self._world.is_built
+
+    @property
+    def n_envs(self) -> int:
+        """The size of the batch, or 0 if there is no batch axis."""
+        return (self._world.state.n_envs or 0) if self.is_built else 0
+
+    @property
+    def dt(self) -> Any:
+        """Seconds in a step; an array if the model has one for each environment."""
+        dt = self._options.sim.dt
+        if not self.is_built:
+            return dt
+        current = np.asarray(self.model.dt)
+        return (
+            current if current.ndim else dt if current == current.dtype.type(dt) else float(current)
+        )
+
+    @property
+    def substeps(self) -> int:
+        """The most substeps that any solver takes in a step."""
+        counts = [substeps(self._options, solver.name) for solver in self.active_solvers]
+        return max(counts, default=self._options.sim.substeps or 1)
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._options.sim.requires_grad
+
+    @property
+    def show_FPS(self) -> bool:
+        return self._options.profiling.show_FPS

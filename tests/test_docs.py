@@ -11,19 +11,18 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def python(*arguments):
+def python(*arguments, folder=ROOT):
     command = [sys.executable, "-W", "error::UserWarning", *arguments]
-    return subprocess.run(command, check=True, cwd=ROOT, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, check=True, cwd=folder, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.mark.validate
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
 )
-def test_code_blocks(page):
-    assert "nan" not in python(
-        "-c", "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
-    )
+def test_code_blocks(page, tmp_path):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
+    assert "nan" not in python("-c", code, folder=tmp_path)
 
 
 @pytest.mark.validate

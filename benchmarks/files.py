@@ -6,6 +6,7 @@ import math
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -67,6 +68,10 @@ def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def ms(time):
+    return f"{time * 1e3:,.2f} ms"
+
+
 def states(n):
     scene, world = our_scene(n), rapier_world(n)
     both = itertools.cycle([scene.capture_state(), scene.step() or scene.capture_state()])
@@ -77,33 +82,20 @@ def states(n):
         "`restore_state`, from elsewhere": seconds(lambda: scene.restore_state(next(foreign))),
     }.items():
         row(n, "jaxsim", call, f"{taken * 1e6:.2f} µs", "")
-    first = seconds(scene.snapshot, repeats=1)
-    ours, theirs = scene.snapshot(), world.snapshot()
-    size = f"{len(ours) / 1e3:,.0f} kB"
-    row(n, "jaxsim", "`snapshot`, the first", f"{first * 1e3:.2f} ms", size)
-    for engine, subject, data in (("jaxsim", scene, ours), ("Rapier", world, theirs)):
-        taken = seconds(subject.snapshot, before=subject.step, repeats=21)
-        row(
-            n,
-            engine,
-            "`snapshot`, after a step",
-            f"{taken * 1e3:.2f} ms",
-            f"{len(data) / 1e3:,.0f} kB",
-        )
-    row(
-        n,
-        "jaxsim",
-        "`restore`",
-        f"{seconds(lambda: js.Scene.restore(ours), repeats=3) * 1e3:,.2f} ms",
-        "",
-    )
-    row(
-        n,
-        "Rapier",
-        "`restore`",
-        f"{seconds(lambda: rp.PhysicsWorld.restore(theirs)) * 1e3:.2f} ms",
-        "",
-    )
+    row(n, "jaxsim", "`snapshot`, the first", ms(seconds(scene.snapshot, repeats=1)), "")
+    engines = {"jaxsim": (scene, js.Scene), "Rapier": (world, rp.PhysicsWorld)}
+    turns = [  # in turns, so that a machine whose speed drifts slows both alike
+        [
+            (seconds(x.snapshot, before=x.step, repeats=1), seconds(x.snapshot, repeats=9))
+            for x, _ in engines.values()
+        ]
+        for _ in range(21)
+    ]
+    for (engine, (x, cls)), (stepped, again) in zip(engines.items(), np.median(turns, axis=0)):
+        data = x.snapshot()
+        row(n, engine, "`snapshot`, repeated", ms(again), f"{len(data) / 1e3:,.0f} kB")
+        row(n, engine, "`snapshot`, after a step", ms(stepped), "")
+        row(n, engine, "`restore`", ms(seconds(partial(cls.restore, data), repeats=3)), "")
     return scene
 
 
@@ -127,7 +119,7 @@ def seeks(scene, folder, lengths):
     ]
     medians = np.median(turns, axis=0)
     for length, seek, (opened, size) in zip(lengths, medians, opening):
-        row(f"{length:,}", f"{size / 1e6:,.0f} MB", f"{opened:.2f} s", f"{seek * 1e3:.2f} ms")
+        row(f"{length:,}", f"{size / 1e6:,.0f} MB", f"{opened:.2f} s", ms(seek))
     print(f"\nA seek in the longest costs {medians[-1] / medians[0]:.2f}x one in the shortest.")
 
 

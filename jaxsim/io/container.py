@@ -1,12 +1,14 @@
 """The MCAP records that a file is made of, and its checksummed zstd chunks.
 
-The `mcap` package encodes the records. Its own writer holds every index in memory and cannot reuse
-a compressed chunk, and its reader decompresses without a bound, so jaxsim has its own of each.
+The writer of the `mcap` package holds every index in memory and cannot reuse a compressed chunk,
+and its reader decompresses without a bound, so jaxsim has its own of each. The package encodes the
+records, but for those of every chunk, where it would double the time of a snapshot.
 """
 
 import enum
 import io
 import struct
+import threading
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -29,6 +31,7 @@ MAX_RATIO = 64
 PREFIX = struct.Struct("<BQ")  # of every record: its opcode and the length of the rest
 _MESSAGE = struct.Struct("<HIQQ")
 _SKIPPABLE_FRAME = 0x184D2A50
+_per_thread = threading.local()
 
 
 class Channel(enum.IntEnum):
@@ -66,7 +69,12 @@ class Packed(NamedTuple):
     """A chunk and its message indexes, ready to be written at any place in a file."""
 
     data: bytes
-    entry: records.ChunkIndex  # with offsets from the start of `data`
+    length: int  # of the chunk alone
+    index_offsets: dict[int, int]  # by channel, from the start of `data`
+    first: int  # frame
+    last: int
+    stored_size: int
+    unpacked_size: int
     counts: dict[int, int]  # of messages, by channel
 
 
@@ -79,6 +87,10 @@ def encoded(*items: records.McapRecord) -> bytes:
     for item in items:
         item.write(builder)
     return bytes(builder.end())
+
+
+def record(opcode: int, *fields: bytes) -> bytes:
+    return b"".join([PREFIX.pack(opcode, sum(map(len, fields))), *fields])
 
 
 def decoded(kind: Any, body: bytes) -> Any:
@@ -99,39 +111,37 @@ def check_format(version: Any, name: str) -> None:
         )
 
 
-def pack(messages: Sequence[Message]) -> Packed:
-    builder = RecordBuilder()
-    places: dict[int, list[tuple[int, int]]] = {}
-    for m in messages:
-        places.setdefault(m.channel, []).append((m.frame, builder.count))
-        records.Message(m.channel, m.frame, m.data, m.nanoseconds, m.steps).write(builder)
-    raw = builder.end()
-    if len(raw) > MAX_CHUNK:
-        raise SerializationError(
-            f"One part of the file would take {len(raw):,} bytes, and the limit is {MAX_CHUNK:,}. "
-            "Save fewer environments, or smaller arrays in the user data."
-        )
-    stored = zstandard.ZstdCompressor(level=1).compress(raw)
+def _compressed(raw: bytes) -> bytes:
+    if not hasattr(_per_thread, "compressor"):
+        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
+    stored: bytes = _per_thread.compressor.compress(raw)
     if (short := (len(raw) - FREE_EXPANSION) // MAX_RATIO + 1 - len(stored)) > 0:
         stored += struct.pack("<II", _SKIPPABLE_FRAME, short) + bytes(short)  # or it is a bomb
-    first, last = min(m.frame for m in messages), max(m.frame for m in messages)
-    data = encoded(records.Chunk("zstd", stored, last, first, zlib.crc32(raw), len(raw)))
-    length, offsets = len(data), {}
-    for channel, entries in places.items():
-        offsets[channel] = len(data)
-        data += encoded(records.MessageIndex(channel, entries))
-    index = records.ChunkIndex(
-        chunk_length=length,
-        chunk_start_offset=0,
-        compression="zstd",
-        compressed_size=len(stored),
-        message_end_time=last,
-        message_index_length=len(data) - length,
-        message_index_offsets=offsets,
-        message_start_time=first,
-        uncompressed_size=len(raw),
-    )
-    return Packed(data, index, {channel: len(entries) for channel, entries in places.items()})
+    return stored
+
+
+def pack(messages: Sequence[Message]) -> Packed:
+    pieces, size = [], 0
+    places: dict[int, list[bytes]] = {}
+    for channel, data, frame, steps, nanoseconds in messages:
+        places.setdefault(channel, []).append(struct.pack("<QQ", frame, size))
+        stamps = _MESSAGE.pack(channel, steps, frame, nanoseconds)
+        pieces += [PREFIX.pack(Opcode.MESSAGE, len(stamps) + len(data)), stamps, data]
+        size += PREFIX.size + len(stamps) + len(data)
+    if size > MAX_CHUNK:
+        raise SerializationError(
+            f"One part of the file would take {size:,} bytes, and the limit is {MAX_CHUNK:,}. "
+            "Save fewer environments, or smaller arrays in the user data."
+        )
+    raw, frames = b"".join(pieces), [m.frame for m in messages]
+    stored, first, last = _compressed(raw), min(frames), max(frames)
+    head = struct.pack("<3QII4sQ", first, last, size, zlib.crc32(raw), 4, b"zstd", len(stored))
+    data = record(Opcode.CHUNK, head, stored)
+    length, offsets, counts = len(data), {}, {}
+    for channel, own in places.items():
+        offsets[channel], counts[channel] = len(data), len(own)
+        data += record(Opcode.MESSAGE_INDEX, struct.pack("<HI", channel, 16 * len(own)), *own)
+    return Packed(data, length, offsets, first, last, len(stored), size, counts)
 
 
 def _decompressed(chunk: records.Chunk, name: str) -> bytes:

@@ -14,6 +14,7 @@ from .codec import encode
 from .container import Channel, Message, Packed, pack
 from .manifest import manifest_of, origin_of
 from .payloads import Arrays, message
+from .writer import Head
 
 
 class Recipe(Record):
@@ -75,10 +76,10 @@ def messages(parts: Parts, frame: int = 0) -> list[Message]:
 
 
 class Section(NamedTuple):
-    """The parts that share a chunk. They stay the same for as long as the objects in `key` do."""
+    """The parts that share a chunk. They stay the same for as long as `key` does."""
 
     name: str
-    key: tuple[Any, ...] | None
+    key: Any  # an immutable object, bytes that are compared, or None if nothing tells
     parts: Callable[[], Parts]
 
 
@@ -92,15 +93,14 @@ def sections(contents: Contents, kind: str) -> Iterator[Section]:
         return {Channel.MANIFEST: encode(manifest_of(kind, state, origin=origin), {})}
 
     # A build makes a new initial state, so that stands for the layout, batch and precision.
-    key = (built.initial if built else None,) if kind == "snapshot" else None
-    yield Section("manifest", key, manifest)
-    yield Section("recipe", (recipe,), lambda: recipe_parts(recipe))
-    yield Section("notes", None, lambda: note_parts(notes))
+    yield Section("manifest", built.initial if built and kind == "snapshot" else None, manifest)
+    yield Section("recipe", recipe, lambda: recipe_parts(recipe))
+    yield Section("notes", None if notes else b"", lambda: note_parts(notes))
     if built:
         offsets = np.asarray(built.envs_offset, float)
-        yield Section("envs", None, lambda: {Channel.ENVS: {"offset": offsets}})
-        yield Section("model", (built.model,), lambda: {Channel.PARAMETERS: named(built.model)})
-        yield Section("initial", (built.initial,), lambda: {Channel.INITIAL: named(built.initial)})
+        yield Section("envs", offsets.tobytes(), lambda: {Channel.ENVS: {"offset": offsets}})
+        yield Section("model", built.model, lambda: {Channel.PARAMETERS: named(built.model)})
+        yield Section("initial", built.initial, lambda: {Channel.INITIAL: named(built.initial)})
         yield Section("frame", None, lambda: {Channel.FRAMES: named(built.state)})
 
 
@@ -108,15 +108,23 @@ class Packer:
     """Compresses sections, and remembers those that seldom change, such as the description."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[tuple[Any, ...], Packed]] = {}
+        self._kept: dict[str, tuple[Any, Packed]] = {}
+        self._head: Head | None = None
 
     def chunk(self, section: Section) -> Packed:
-        if section.key is None:
-            return pack(messages(section.parts()))
-        kept = self._kept.get(section.name)
-        if kept is None or any(a is not b for a, b in zip(kept[0], section.key)):
-            kept = self._kept[section.name] = (section.key, pack(messages(section.parts())))
+        name, key, parts = section
+        if key is None:
+            return pack(messages(parts()))
+        kept = self._kept.get(name)
+        if kept is None or not (kept[0] == key if isinstance(key, bytes) else kept[0] is key):
+            kept = self._kept[name] = (key, pack(messages(parts())))
         return kept[1]
 
     def chunks(self, contents: Contents, kind: str) -> list[Packed]:
         return [self.chunk(section) for section in sections(contents, kind)]
+
+    def snapshot(self, contents: Contents) -> bytes:
+        *first, last = self.chunks(contents, "snapshot")
+        if self._head is None or self._head.chunks != first:
+            self._head = Head(first)
+        return self._head.ended_by(last)

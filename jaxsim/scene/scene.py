@@ -82,7 +82,7 @@ class Scene(SceneContents):
 
     def snapshot(self) -> bytes:
         """The whole scene as bytes, built or not. Equal scenes give equal bytes."""
-        return writer.to_bytes(self._packer.chunks(self._contents(), "snapshot"))
+        return self._packer.snapshot(self._contents())
 
     @classmethod
     def restore(cls, data: bytes, **display: Unpack[Display]) -> Self:

@@ -31,7 +31,6 @@ MAX_RATIO = 64
 PREFIX = struct.Struct("<BQ")  # of every record: its opcode and the length of the rest
 _MESSAGE = struct.Struct("<HIQQ")
 _SKIPPABLE_FRAME = 0x184D2A50
-_per_thread = threading.local()
 
 
 class Channel(enum.IntEnum):
@@ -111,10 +110,17 @@ def check_format(version: Any, name: str) -> None:
         )
 
 
-def _compressed(raw: bytes) -> bytes:
-    if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
-    stored: bytes = _per_thread.compressor.compress(raw)
+class _Compressors(threading.local):
+    def __init__(self) -> None:
+        self.small = zstandard.ZstdCompressor(level=1)
+        self.quick = zstandard.ZstdCompressor(level=-1)  # entropy coding gains 2% on a frame
+
+
+_compressors = _Compressors()
+
+
+def _compressed(raw: bytes, quick: bool) -> bytes:
+    stored = (_compressors.quick if quick else _compressors.small).compress(raw)
     if (short := (len(raw) - FREE_EXPANSION) // MAX_RATIO + 1 - len(stored)) > 0:
         stored += struct.pack("<II", _SKIPPABLE_FRAME, short) + bytes(short)  # or it is a bomb
     return stored
@@ -134,7 +140,7 @@ def pack(messages: Sequence[Message]) -> Packed:
             "Save fewer environments, or smaller arrays in the user data."
         )
     raw, frames = b"".join(pieces), [m.frame for m in messages]
-    stored, first, last = _compressed(raw), min(frames), max(frames)
+    stored, first, last = _compressed(raw, Channel.FRAMES in places), min(frames), max(frames)
     head = struct.pack("<3QII4sQ", first, last, size, zlib.crc32(raw), 4, b"zstd", len(stored))
     data = record(Opcode.CHUNK, head, stored)
     length, offsets, counts = len(data), {}, {}

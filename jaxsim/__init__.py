@@ -24,6 +24,8 @@ from .sim.state import SimState
 from .sim.step import step
 from .sim.trees import broadcast, combine, partition, randomize, reset, states_equal, take
 from .solvers.core.status import Status
+from .solvers.fem.state import FEMSolverState
+from .solvers.mpm.state import MPMSolverState
 from .solvers.rigid.state import RigidSolverState
 from .version import __version__ as __version__
 
@@ -31,6 +33,8 @@ __all__ = [
     "AssetError",
     "JaxsimError",
     "JaxsimWarning",
+    "FEMSolverState",
+    "MPMSolverState",
     "Model",
     "RigidSolverState",
     "Scene",

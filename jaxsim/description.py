@@ -3,11 +3,12 @@
 import hashlib
 import math
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pydantic
 
-from .data import Colors, Image, Points, TexturePoints, Triangles
+from .data import Colors, Image, Points, Tets, TexturePoints, Triangles
 from .materials import Material
 from .morphs import Morph
 from .options import SceneOptions
@@ -22,6 +23,10 @@ Range = tuple[float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
 IDENTITY: Quaternion = (1.0, 0.0, 0.0, 0.0)
 UNBOUNDED: Range = (-math.inf, math.inf)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class Record(pydantic.BaseModel):
@@ -186,7 +191,46 @@ class RigidBodies(Record):
         """A digest of the structure of its state. Saved states hold it, so it must not change."""
         links = ",".join(str(link.parent) for link in self.links)
         joints = ",".join(f"{joint.type.name.lower()}@{joint.link}" for joint in self.joints)
-        return hashlib.sha256(f"{links};{joints}".encode()).hexdigest()[:16]
+        return _digest(f"{links};{joints}")
+
+
+class Particles(Record):
+    """A shape filled with particles, in the world."""
+
+    points: Points
+    volume: float  # of each
+    spacing: float
+    n_groups: int = 0  # of muscle
+    muscle_direction: Vector = ZERO  # unit
+
+    @property
+    def form(self) -> str:
+        return _digest(f"particles:{len(self.points)};{self.n_groups}")
+
+
+class Tetrahedra(Record):
+    """A shape divided into tetrahedra, in the world. Each has a positive volume."""
+
+    points: Points
+    tets: Tets
+    n_groups: int = 0  # of muscle
+    muscle_direction: Vector = ZERO  # unit
+
+    @pydantic.model_validator(mode="after")
+    def _uses_its_points(self) -> Self:
+        if not np.array_equal(np.unique(self.tets), np.arange(len(self.points))):
+            raise ValueError("the tetrahedra must use every point, and no other")
+        return self
+
+    @cached_property
+    def form(self) -> str:
+        return _digest(f"tets:{self.tets.digest};{self.n_groups}")
+
+
+if TYPE_CHECKING:
+    Body = Any  # the entity's solver tells which
+else:
+    Body = RigidBodies | Particles | Tetrahedra
 
 
 class EntityDescription(Record):
@@ -194,7 +238,7 @@ class EntityDescription(Record):
     uid: str
     morph: pydantic.SerializeAsAny[Morph]
     material: pydantic.SerializeAsAny[Material]
-    body: RigidBodies
+    body: Body
     file_options: dict[str, dict[str, Any]]  # what its file asks for, by group of options
 
     @pydantic.field_validator("file_options")
@@ -210,7 +254,7 @@ class EntityDescription(Record):
 
     @property
     def form(self) -> str:
-        return self.body.form
+        return str(self.body.form)
 
 
 class SceneDescription(Record):

@@ -1,8 +1,9 @@
 """The shape of an entity, and where it starts."""
 
 import os
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from .validation import Extents, Frozen, Positive, Quaternion, Vector
@@ -24,6 +25,16 @@ _Path = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, o
 _Mask = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+def _counts(value: Any) -> Any:
+    counts = np.asarray(value)
+    if counts.shape not in ((), (3,)) or counts.dtype.kind not in "iu" or counts.min() < 1:
+        raise ValueError("must be a positive integer, or three")
+    return counts.tolist()
+
+
+_Resolution = Annotated[int | tuple[int, int, int], BeforeValidator(_counts)]
+
+
 class Morph(Frozen):
     """The base of all morphs.
 
@@ -37,6 +48,8 @@ class Morph(Frozen):
         contype: Two entities collide if the `contype` of either shares a bit with the
             `conaffinity` of the other.
         conaffinity: See `contype`.
+        resolution: For an FEM material, how many cells span the longest side. A primitive also
+            takes a count for each axis.
     """
 
     pos: Vector = (0.0, 0.0, 0.0)
@@ -47,6 +60,7 @@ class Morph(Frozen):
     visualization: bool = True
     contype: _Mask = 0xFFFF
     conaffinity: _Mask = 0xFFFF
+    resolution: _Resolution | None = None
 
     @model_validator(mode="after")
     def _one_orientation(self) -> Self:
@@ -96,7 +110,7 @@ class Capsule(Morph):
 
 
 class Mesh(Morph):
-    """A mesh file. It collides as its convex hull."""
+    """A mesh file. A rigid one collides as its convex hull; a deformable one is filled."""
 
     file: _Path
     scale: Annotated[

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from .validation import Count, Frozen, Positive, Vector
+from .validation import Count, Finite, Frozen, Positive, Vector
 
-__all__ = ["ProfilingOptions", "RigidOptions", "SceneOptions", "SimOptions", "ViewerOptions"]
+__all__ = ["FEMOptions", "MPMOptions", "ProfilingOptions", "RigidOptions", "SceneOptions", "SimOptions", "ViewerOptions"]
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -16,8 +16,10 @@ class SimOptions(Frozen):
 
     Attributes:
         dt: The time that one step advances, in seconds.
-        substeps: Into how many parts each solver splits a step. None lets each choose; the rigid
-            solver takes one.
+        substeps: Into how many parts each solver splits a step. None lets each choose a stable
+            count; the rigid solver takes one.
+        stiffness_headroom: How many times stiffer a material may be made after the build, before a
+            chosen count of substeps is too few. The count grows as its square root.
         gravity: In m/s^2.
         requires_grad: Marks a scene as meant for gradients, as `scene.requires_grad`. `jax.grad`
             works either way, on the same physics.
@@ -26,6 +28,7 @@ class SimOptions(Frozen):
 
     dt: Positive = 0.01
     substeps: Count | None = None
+    stiffness_headroom: Annotated[Finite, Field(ge=1)] = 4.0
     gravity: Vector = (0.0, 0.0, -9.81)
     requires_grad: bool = False
     check_status: bool = True
@@ -74,6 +77,79 @@ class RigidOptions(Frozen):
     tolerance: Positive | None = None
 
 
+class _Bounded(Frozen):
+    dt: Positive | None = None
+    substeps: Count | None = None
+    gravity: Vector | None = None
+    lower_bound: Vector | None = None
+    upper_bound: Vector | None = None
+
+    @property
+    def bounds(self) -> Any:
+        return None if self.lower_bound is None else (self.lower_bound, self.upper_bound)
+
+    @model_validator(mode="after")
+    def _enclose_something(self) -> Self:
+        if (self.lower_bound is None) != (self.upper_bound is None):
+            raise ValueError("give both lower_bound and upper_bound, or neither")
+        if self.bounds and any(low >= high for low, high in zip(*self.bounds)):
+            raise ValueError(
+                f"lower_bound {self.lower_bound} must be below upper_bound {self.upper_bound}"
+            )
+        return self
+
+
+class MPMOptions(_Bounded):
+    """The MPM solver. `dt`, `substeps` and `gravity` are as in `RigidOptions`.
+
+    Attributes:
+        lower_bound: One corner of the domain, which has a wall on each side.
+        upper_bound: The opposite corner.
+        grid_density: Cells in a metre.
+        particle_size: The spacing of particles, in metres. None is half a cell.
+    """
+
+    lower_bound: Vector = (-1.0, -1.0, 0.0)
+    upper_bound: Vector = (1.0, 1.0, 1.0)
+    grid_density: Positive = 64.0
+    particle_size: Positive | None = None
+
+    @model_validator(mode="after")
+    def _particles_fill_cells(self) -> Self:
+        if (self.particle_size or 0) * self.grid_density > 1 + 1e-9:
+            raise ValueError(
+                f"particle_size={self.particle_size:g} is over a cell, {1 / self.grid_density:g}, "
+                "so material would fall apart. Lower it, or grid_density"
+            )
+        return self
+
+
+class FEMOptions(_Bounded):
+    """The FEM solver. `dt`, `substeps` and `gravity` are as in `RigidOptions`.
+
+    Attributes:
+        lower_bound: One corner of a box of walls. By default there is none.
+        upper_bound: The opposite corner.
+        integrator: "explicit" keeps energy and momentum, in many short substeps. "implicit" is
+            stable at any step, and damps what it cannot resolve. None chooses "implicit" if the
+            other would need over 300 substeps, and more than were asked for.
+        iterations: A budget of Newton iterations for each implicit solve. None solves to the
+            tolerance, and reports a failure to do so.
+        tolerance: The change of velocity at which that solve stops, relative to the fastest vertex.
+            None is 1e-5 in float32 and 1e-11 in float64.
+    """
+
+    integrator: Annotated[Literal["explicit", "implicit"], _AnyCase] | None = None
+    iterations: Count | None = None
+    tolerance: Positive | None = None
+
+    @model_validator(mode="after")
+    def _solve_has_a_use(self) -> Self:
+        if (self.iterations or self.tolerance) and self.integrator != "implicit":
+            raise ValueError('iterations= and tolerance= need integrator="implicit"')
+        return self
+
+
 class ProfilingOptions(Frozen):
     """What `Scene.step` prints.
 
@@ -106,6 +182,8 @@ class SceneOptions(Frozen):
 
     sim: SimOptions = SimOptions()
     rigid: RigidOptions = RigidOptions()
+    mpm: MPMOptions = MPMOptions()
+    fem: FEMOptions = FEMOptions()
     profiling: ProfilingOptions = ProfilingOptions()
     viewer: ViewerOptions = ViewerOptions()
 

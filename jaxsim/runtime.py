@@ -68,3 +68,16 @@ def _make_cpu_devices(wanted: int | None) -> None:
 def own_cpu_devices() -> int:
     """How many CPU devices `init` made. Only those are used without being asked for."""
     return _own_cpu_devices
+
+
+def host_memory() -> float:
+    """In bytes; infinite where the system does not say."""
+    try:
+        return float(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    except (AttributeError, ValueError, OSError):
+        return float("inf")
+
+
+def device_memory() -> float:
+    """In bytes, of the device that JAX computes on."""
+    return float((jax.devices()[0].memory_stats() or {}).get("bytes_limit", host_memory()))

@@ -1,24 +1,36 @@
 """From a morph and a material to the description of an entity."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import morphs
 from ..description import EntityDescription, Geom, Joint, Link, RigidBodies, VisualGeom
-from ..errors import AssetError, SceneError
-from ..materials import Material, Rigid
+from ..errors import SceneError
+from ..materials import Deformable, Material, Rigid
+from ..options import SceneOptions
 from ..solvers.geometry import mass
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
-from .rotations import from_euler
+from .placing import existing, orientation
 
 
 def describe(
-    name: str, uid: str, morph: morphs.Morph, material: Material | None
+    name: str, uid: str, morph: morphs.Morph, material: Material | None, scene: SceneOptions
 ) -> EntityDescription:
     """Read whatever `morph` names, and place it in the world."""
+    if morph.resolution is not None and getattr(material, "solver", "") != "fem":
+        raise SceneError(
+            "resolution= divides a shape for an FEM material. Leave it out; for MPM, set "
+            "MPMOptions(particle_size=)."
+        )
+    if isinstance(material, Deformable) and hasattr(material, "solver"):
+        from .deformable import deformable_body
+
+        filled = deformable_body(name, morph, material, scene)
+        return EntityDescription(
+            name=name, uid=uid, morph=morph, material=material, body=filled, file_options={}
+        )
     if not isinstance(material, Rigid | None):
         raise SceneError(
             f"material must be one of js.materials, such as Rigid(); got {material!r}."
@@ -32,11 +44,11 @@ def describe(
         if isinstance(morph, morphs.MJCF):
             from .mjcf import read_mjcf
 
-            body, options = read_mjcf(_existing(morph.file), morph)
+            body, options = read_mjcf(existing(morph.file), morph)
         else:
             from .urdf import read_urdf
 
-            body = read_urdf(_existing(morph.file), morph)
+            body = read_urdf(existing(morph.file), morph)
     else:
         body = _single_shape(name, morph, stuff.rho)
 
@@ -45,22 +57,14 @@ def describe(
         changes.update(friction=stuff.friction, frictional=True)
     elif material is None and isinstance(morph, morphs.Plane):
         changes.update(friction=0.0, borrows_friction=True)
-    quat = np.array(morph.quat or from_euler(np.radians(morph.euler or (0, 0, 0))))
     body = body.replace(
         geoms=[geom.replace(**changes) for geom in body.geoms] if changes else body.geoms,
         pos=morph.pos,
-        quat=quat / np.linalg.norm(quat),
+        quat=orientation(morph),
     )
     return EntityDescription(
         name=name, uid=uid, morph=morph, material=stuff, body=body, file_options=options
     )
-
-
-def _existing(file: str) -> Path:
-    path = Path(file).expanduser().absolute()
-    if not path.is_file():
-        raise AssetError(f"There is no file {path}. A relative path starts at the working folder.")
-    return path
 
 
 def _shape(morph: morphs.Morph) -> dict[str, Any]:
@@ -80,7 +84,7 @@ def _shape(morph: morphs.Morph) -> dict[str, Any]:
         case morphs.Mesh(file=file, scale=scale):
             from .mesh import read_mesh
 
-            hull, centre, half = read_mesh(_existing(file), np.array(scale))
+            hull, centre, half = read_mesh(existing(file), np.array(scale))
             return {"type": ShapeType.MESH, "size": half, "pos": centre, "hull": hull}
     raise SceneError(f"{morph!r} has no shape. Use one of js.morphs, such as Sphere().")
 
@@ -105,5 +109,5 @@ def _look(morph: morphs.Morph, geom: Geom) -> VisualGeom:
     if isinstance(morph, morphs.Mesh):
         from .appearance import read_pieces
 
-        look = look.replace(size=morph.scale, pieces=read_pieces(_existing(morph.file)))
+        look = look.replace(size=morph.scale, pieces=read_pieces(existing(morph.file)))
     return look

@@ -26,15 +26,25 @@ def open_mesh(path: Path, *, materials: bool) -> tuple[Any, float]:
         ) from error
 
 
-def read_mesh(path: Path, scale: np.ndarray) -> tuple[Hull, np.ndarray, np.ndarray]:
-    """See `summarize`. The file's unit is applied before `scale`."""
+def read_surface(path: Path, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices and faces of all its parts. The file's unit is applied before `scale`."""
     scene, unit = open_mesh(path, materials=False)
     for part in scene.geometry.values():
         part.visual = (
             trimesh.visual.ColorVisuals()
         )  # or joining the parts would pack their textures
     mesh = scene.to_mesh()
-    return summarize(np.asarray(mesh.vertices) * unit * scale, np.asarray(mesh.faces), str(path))
+    return np.asarray(mesh.vertices) * unit * scale, np.asarray(mesh.faces)
+
+
+def read_mesh(path: Path, scale: np.ndarray) -> tuple[Hull, np.ndarray, np.ndarray]:
+    """See `summarize`."""
+    return summarize(*read_surface(path, scale), str(path))
+
+
+def require_faces(vertices: np.ndarray, faces: np.ndarray, source: str) -> None:
+    if not len(faces) or not np.isfinite(vertices).all():
+        raise AssetError(f"{source} has no faces, or has non-finite vertices. Export it again.")
 
 
 def summarize(
@@ -44,8 +54,7 @@ def summarize(
 
     A closed mesh has the moments of the solid inside it, and an open one those of its hull.
     """
-    if not len(faces) or not np.isfinite(vertices).all():
-        raise AssetError(f"{source} has no faces, or has non-finite vertices. Export it again.")
+    require_faces(vertices, faces, source)
     try:
         corners = ConvexHull(vertices).vertices
     except QhullError:

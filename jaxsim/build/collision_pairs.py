@@ -17,7 +17,7 @@ from ..solvers.geometry.shapes import ShapeType
 Pairs = tuple[tuple[int, int], ...]
 
 
-class _Placed(NamedTuple):
+class Placed(NamedTuple):
     row: int
     geom: Geom
     entity: EntityDescription
@@ -30,8 +30,8 @@ class _Placed(NamedTuple):
         return f"{self.geom.type.name.lower()} {self.entity.name}/{self.geom.name}"
 
 
-def _placed(entities: Sequence[EntityDescription]) -> list[_Placed]:
-    placed: list[_Placed] = []
+def placed_geoms(entities: Sequence[EntityDescription]) -> list[Placed]:
+    placed: list[Placed] = []
     for entity in entities:
         topology = entity.body.topology
         body = {-1: -1}
@@ -41,17 +41,22 @@ def _placed(entities: Sequence[EntityDescription]) -> list[_Placed]:
             own = body[geom.link]
             above = body[topology.link_parent[own]] if own >= 0 else -1
             placed.append(
-                _Placed(len(placed), geom, entity, own, above, topology.link_tree[geom.link])
+                Placed(len(placed), geom, entity, own, above, topology.link_tree[geom.link])
             )
     return [item for item in placed if item.geom.collides]
 
 
-def _may_touch(a: _Placed, b: _Placed, options: RigidOptions) -> bool:
+def masks_agree(a: EntityDescription, b: EntityDescription) -> bool:
+    first, second = a.morph, b.morph
+    shared = first.contype & second.conaffinity or second.contype & first.conaffinity
+    return bool(shared and first.collision and second.collision)
+
+
+def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
     if (a.body < 0 and b.body < 0) or a.geom.type == b.geom.type == ShapeType.PLANE:
         return False
     if a.entity is not b.entity:
-        first, second = a.entity.morph, b.entity.morph
-        return bool(first.contype & second.conaffinity or second.contype & first.conaffinity)
+        return masks_agree(a.entity, b.entity)
     if not (a.geom.contype & b.geom.conaffinity or b.geom.contype & a.geom.conaffinity):
         return False
     if {(a.geom.link, b.geom.link), (b.geom.link, a.geom.link)} & set(a.entity.body.excludes):
@@ -72,7 +77,7 @@ def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> 
     """The pairs that have a collider, sorted by their types, and those that have none."""
     if not options.enable_collision:
         return (), ()
-    placed = sorted(_placed(entities), key=lambda item: item.geom.type)
+    placed = sorted(placed_geoms(entities), key=lambda item: item.geom.type)
     _warn_of_doubled_floors([item for item in placed if item.geom.type == ShapeType.PLANE])
     pairs = [(a, b) for a, b in itertools.combinations(placed, 2) if _may_touch(a, b, options)]
     pairs.sort(key=lambda pair: (pair[0].geom.type, pair[1].geom.type))
@@ -85,7 +90,7 @@ def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> 
     )
 
 
-def _report_unsupported(pairs: list[tuple[_Placed, _Placed]]) -> None:
+def _report_unsupported(pairs: list[tuple[Placed, Placed]]) -> None:
     rule = "Boxes, cylinders, ellipsoids and meshes collide only with planes."
     for a, b in pairs:
         if a.entity is b.entity:
@@ -111,7 +116,7 @@ def _report_unsupported(pairs: list[tuple[_Placed, _Placed]]) -> None:
         )
 
 
-def _plane_equation(item: _Placed) -> np.ndarray:
+def plane_equation(item: Placed) -> np.ndarray:
     """The normal and the height along it, in the world."""
     body = item.entity.body
     point, normal, link = np.array(item.geom.pos), to_matrix(item.geom.quat)[:, 2], item.geom.link
@@ -121,10 +126,10 @@ def _plane_equation(item: _Placed) -> np.ndarray:
     return np.append(normal, normal @ point)
 
 
-def _warn_of_doubled_floors(planes: list[_Placed]) -> None:
+def _warn_of_doubled_floors(planes: list[Placed]) -> None:
     for a, b in itertools.combinations(planes, 2):
         if a.entity is not b.entity and np.allclose(
-            _plane_equation(a), _plane_equation(b), atol=1e-6
+            plane_equation(a), plane_equation(b), atol=1e-6
         ):
             warnings.warn(
                 f"The floor is doubled: {a.label} and {b.label} coincide, so contact with it is "

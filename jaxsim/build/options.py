@@ -25,8 +25,8 @@ def resolve(options: SceneOptions, entities: Sequence[EntityDescription]) -> Sce
     return SceneOptions(**groups)
 
 
-def substeps(options: SceneOptions, solver: str) -> int:
-    """The count of substeps that the options ask of a solver, or 1."""
+def substeps(options: SceneOptions, solver: str) -> int | None:
+    """The count of substeps that the options ask of a solver, if they do."""
     own = getattr(options, solver)
     count = own.substeps or 1
     if not math.isclose(own.dt * count, options.sim.dt, rel_tol=1e-6):
@@ -34,4 +34,4 @@ def substeps(options: SceneOptions, solver: str) -> int:
             f"{type(own).__name__}(dt={own.dt}) times {count} substeps is not the scene's "
             f"dt={options.sim.dt}. Choose a dt that divides it, or set only substeps."
         )
-    return int(count)
+    return int(count) if own.substeps else None

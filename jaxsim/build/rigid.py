@@ -10,13 +10,14 @@ from .. import description
 from ..assets.rotations import multiply, to_matrix
 from ..description import EntityDescription, RigidBodies
 from ..errors import AssetError, SceneError
-from ..options import RigidOptions, SceneOptions
+from ..options import RigidOptions
 from ..solvers.geometry.pairs import COLLIDERS
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid import model as rigid
 from ..solvers.rigid.state import RigidSolverState
 from ..solvers.rigid.topology import JointType, Topology
 from .collision_pairs import find_pairs
+from .options import substeps
 
 DEFAULT_KP, DEFAULT_KV = 100.0, 10.0
 
@@ -185,9 +186,10 @@ def _check(entities: Sequence[EntityDescription], options: RigidOptions) -> None
 
 
 def build(
-    entities: Sequence[EntityDescription], options: SceneOptions
-) -> tuple[rigid.RigidModel, RigidSolverState]:
-    """The model and the state of one environment, as NumPy arrays. Link poses are still to come."""
+    entities: Sequence[EntityDescription], scene: description.SceneDescription
+) -> tuple[rigid.RigidModel, RigidSolverState, int]:
+    """The model, state and substeps of one environment, in NumPy. Link poses are still to come."""
+    options = scene.options
     _check(entities, options.rigid)
     bodies = [entity.body for entity in entities]
     whole = _merged(bodies)
@@ -239,4 +241,4 @@ def build(
         dofs_mode=zeros(topology.n_dofs, np.int32),
         links_wrench=zeros((len(links), 6)),
     )
-    return model, state
+    return model, state, substeps(options, "rigid") or 1

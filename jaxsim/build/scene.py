@@ -14,11 +14,11 @@ from ..sim.mapping import refreshed
 from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
-from . import rigid
-from .options import substeps
+from . import fem, mpm, rigid
+from .surroundings import planes_met, warn_of_missing_contact
 
-BUILDERS = {"rigid": rigid}
-"""For each solver, a module with `row_counts(entity)` and `build(entities, options)`."""
+BUILDERS = {"rigid": rigid, "mpm": mpm, "fem": fem}
+"""For each solver, a module with `row_counts(entity)` and `build(entities, scene)`."""
 
 
 def layout_of(desc: SceneDescription) -> Layout:
@@ -36,13 +36,14 @@ def layout_of(desc: SceneDescription) -> Layout:
 def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimState]:
     """The model and the initial state of one environment, by default at JAX's current precision."""
     sim, layout = desc.options.sim, layout_of(desc)
-    models, states = {}, {}
+    models, states, counts = {}, {}, {}
     for name, builder in BUILDERS.items():
         if entities := [entity for entity in desc.entities if entity.solver == name]:
-            models[name], states[name] = builder.build(entities, desc.options)
-    counts = tuple((name, substeps(desc.options, name)) for name in models)
+            models[name], states[name], counts[name] = builder.build(entities, desc)
+    planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name != "rigid")
+    warn_of_missing_contact(desc)
     array: Any = np.array
-    model = Model(layout, counts, array(sim.dt), array(sim.gravity), **models)
+    model = Model(layout, tuple(counts.items()), planes, array(sim.dt), array(sim.gravity), **models)
     state = SimState(
         layout, array(0.0), array(0.0), array(0, np.int32), array(0, np.int32), **states
     )

@@ -231,6 +231,12 @@ class Access:
         # A model with only shared leaves has no batch size of its own.
         return self._world.n_envs if self._envs_idx is not None else None
 
+    @property
+    def n_chosen_envs(self) -> int | None:
+        """How many environments a parameter would be set for."""
+        n_envs = self._model_envs() or self._world.n_envs
+        return n_envs if (envs := self._envs(n_envs)) is None else len(envs)
+
     def parameter(self, path: str, rows: Rows) -> Array:
         """Rows of a parameter. They have an axis of environments if they vary, or with envs_idx."""
         leaf, batched = self._leaf(path)
@@ -262,6 +268,12 @@ class Access:
 
         `fn` may return fewer than it reads. `rank` is that of a shared `value`.
         """
+        self._stage(paths, fn, value, rank)
+        return self.commit_model()
+
+    def _stage(
+        self, paths: tuple[str, ...], fn: Callable[..., tuple[Array, ...]], value: Any, rank: int
+    ) -> None:
         leaves, batched = zip(*map(self._leaf, paths))
         if any(batched) or value.ndim > rank or self._envs_idx is not None:
             lead = (self._model_envs() or len(value),)
@@ -270,14 +282,19 @@ class Access:
             results = [self._masked(lead, new, old) for new, old in zip(edited, leaves)]
         else:
             results = list(fn(*leaves, jnp.asarray(value)))
-        model = self.model
         for path, result in zip(paths, results):
-            model = _replaced(model, f"{self.solver}.{path}", result)
+            self._model = _replaced(self.model, f"{self.solver}.{path}", result)
+
+    def stage_parameter(self, path: str, rows: Rows, value: Any, rank: int) -> None:
+        """Set rows of a parameter to a `parameter_value`, in a copy that waits for `commit_model`."""
+        self._stage((path,), lambda leaf, new: (assign(leaf, rows, new),), value, rank)
+
+    def commit_model(self) -> Any:
         if self.pure:
-            return model
-        self._world.set_model(model)
+            return self.model
+        self._world.set_model(self.model)
         return None
 
     def set_parameter(self, path: str, rows: Rows, value: Any, rank: int) -> Any:
-        """Set rows of a parameter to a `parameter_value`."""
-        return self.edit((path,), lambda leaf, new: (assign(leaf, rows, new),), value, rank)
+        self.stage_parameter(path, rows, value, rank)
+        return self.commit_model()

@@ -11,6 +11,7 @@ from jax import Array
 
 from ..assets.load import describe
 from ..build.carry_over import carry_over
+from ..build.room import require_room
 from ..build.options import resolve, substeps
 from ..build.scene import build_scene
 from ..description import EntityDescription, SceneDescription
@@ -25,6 +26,8 @@ from ..materials import Material
 from ..morphs import Morph
 from ..options import (
     DISPLAY_GROUPS,
+    FEMOptions,
+    MPMOptions,
     ProfilingOptions,
     RigidOptions,
     SceneOptions,
@@ -58,6 +61,8 @@ class SceneCore(HasSolvers, HasUserData):
         sim_options: SimOptions | None = None,
         rigid_options: RigidOptions | None = None,
         *,
+        mpm_options: MPMOptions | None = None,
+        fem_options: FEMOptions | None = None,
         profiling_options: ProfilingOptions | None = None,
         viewer_options: ViewerOptions | None = None,
         show_FPS: bool | None = None,
@@ -71,6 +76,8 @@ class SceneCore(HasSolvers, HasUserData):
         parts = {
             "sim": sim_options,
             "rigid": rigid_options,
+            "mpm": mpm_options,
+            "fem": fem_options,
             "profiling": profiling_options,
             "viewer": viewer_options,
         }
@@ -119,7 +126,7 @@ class SceneCore(HasSolvers, HasUserData):
             stem = PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
             taken = set(self.entity_names)
             name = next(n for k in itertools.count() if (n := f"{stem}_{k}") not in taken)
-        return self._add(describe(name, self._next_uid(name), morph, material))
+        return self._add(describe(name, self._next_uid(name), morph, material, self._options))
 
     def copy_entity(self, entity: Entity, *, name: str | None = None) -> Any:
         """Add an entity as it was added to another scene, or to this one. No file is read."""
@@ -210,6 +217,7 @@ class SceneCore(HasSolvers, HasUserData):
                 "A trajectory holds one build of a scene, and one is being recorded. Stop it, "
                 "build, then record to another file."
             )
+        require_room(self.desc, n_envs)
         as_built, state = build_scene(self.desc)
         model = as_built
         state = initial = trees.broadcast(state, n_envs) if n_envs else state
@@ -377,8 +385,9 @@ class SceneCore(HasSolvers, HasUserData):
 
     @property
     def substeps(self) -> int:
-        """The most substeps that any solver takes in a step."""
-        counts = [substeps(self._options, solver.name) for solver in self.active_solvers]
+        """The most substeps that any solver takes in a step. Those left to choose do so at build."""
+        counts = [substeps(self._options, solver.name) or 1 for solver in self.active_solvers]
+        counts += [count for _, count in self.model.substeps] if self.is_built else []
         return max(counts, default=self._options.sim.substeps or 1)
 
     @property

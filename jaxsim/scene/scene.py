@@ -52,6 +52,8 @@ class Scene(SceneContents):
     Args:
         sim_options: Time step, gravity and the rest of what all solvers share.
         rigid_options: The rigid solver's.
+        mpm_options: The MPM solver's.
+        fem_options: The FEM solver's.
         profiling_options: What `step` prints.
         viewer_options: How the scene is shown.
         show_FPS: Short for `ProfilingOptions(show_FPS=)`.

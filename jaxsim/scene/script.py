@@ -13,7 +13,7 @@ import numpy as np
 from ..assets.load import describe
 from ..build.scene import build_scene
 from ..description import EntityDescription
-from ..errors import AssetError
+from ..errors import JaxsimError
 from ..io.arrays import leaves_of
 from ..io.codec import public_name
 from ..io.contents import Built, Contents
@@ -21,6 +21,7 @@ from ..io.payloads import same_bits
 from ..io.text import shortest
 from ..materials import Rigid
 from ..morphs import Plane
+from ..options import SceneOptions
 from ..sim.model import Model
 from ..sim.state import SimState
 from ..validation import Frozen
@@ -94,19 +95,21 @@ def _variable(name: str, taken: set[str]) -> str:
     return word
 
 
-def _readable_again(entity: EntityDescription) -> Frozen | None:
+def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen | None:
     """Its morph with absolute paths, if its files are still there and say the same."""
     morph = entity.morph
-    if not hasattr(morph, "file"):
+    if not hasattr(morph, "file") and entity.solver == "rigid":
         return morph
-    paths: dict[str, Any] = {"file": str(Path(morph.file).expanduser().absolute())}
+    paths: dict[str, Any] = {}
+    if hasattr(morph, "file"):
+        paths["file"] = str(Path(morph.file).expanduser().absolute())
     if packages := getattr(morph, "packages", None):
         paths["packages"] = {k: str(Path(v).expanduser().absolute()) for k, v in packages.items()}
     morph = morph.replace(**paths)
     try:
         with warnings.catch_warnings(action="ignore"):
-            again = describe(entity.name, entity.uid, morph, entity.material)
-    except AssetError:
+            again = describe(entity.name, entity.uid, morph, entity.material, options)
+    except JaxsimError:
         return None
     return morph if (again.body, again.file_options) == (entity.body, entity.file_options) else None
 
@@ -170,7 +173,7 @@ def _after_build(scene: "SceneCore", built: Built) -> Iterator[str]:
 def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tuple[str, bool]:
     """The script, and whether it needs the scene file `assets` for files that are gone."""
     recipe, notes, built = contents
-    morphs = [_readable_again(entity) for entity in recipe.entities]
+    morphs = [_readable_again(entity, scene.options) for entity in recipe.entities]
     needs_assets = any(morph is None for morph in morphs)
     lines = [
         '"""Rebuilds a jaxsim scene as `scene`. Written by `Scene.export_script`."""',

@@ -11,18 +11,26 @@ _EXPLANATIONS = {
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
         "Look for a non-finite or huge control, or gains too high for a light link. Otherwise "
-        'lower SimOptions(dt=), or use RigidOptions(integrator="implicitfast")',
+        'lower SimOptions(dt=), raise its substeps=, or use RigidOptions(integrator="implicitfast")',
     ),
     Status.CONTACT_OVERFLOW: (
         "The contact buffer was full, so some contacts were dropped",
         "Raise RigidOptions(max_contacts=)",
     ),
     Status.NEIGHBOR_OVERFLOW: ("A neighbour buffer was full", "Raise the solver's capacity"),
-    Status.OUT_OF_BOUNDS: ("A particle left its domain", "Widen the solver's bounds"),
-    Status.UNSTABLE: ("The step is too long for the material", "Raise SimOptions(substeps=)"),
+    Status.OUT_OF_BOUNDS: (
+        "A particle was put, or driven, beyond the walls of its domain",
+        "Widen MPMOptions(lower_bound=, upper_bound=)",
+    ),
+    Status.UNSTABLE: (
+        "A substep is too long: the material was made stiffer or lighter, dt was raised, or a "
+        "particle crossed a whole cell",
+        "Build with a higher SimOptions(stiffness_headroom=) or substeps=",
+    ),
     Status.NOT_CONVERGED: (
-        "The constraint solver did not converge",
-        'Use js.init(precision="64"), or set RigidOptions(tolerance=) or iterations=',
+        "A solve did not converge",
+        'Use js.init(precision="64") or more substeps, or set tolerance= or iterations= in '
+        "RigidOptions or FEMOptions",
     ),
     Status.UNSUPPORTED_CONTACT: (
         "Two shapes that cannot collide with each other came within reach",

@@ -10,6 +10,8 @@ from jax import Array
 
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, declarations, static, with_leaves
+from ..solvers.fem.model import FEMModel
+from ..solvers.mpm.model import MPMModel
 from ..solvers.rigid.model import RigidModel
 from .layout import Layout
 from .solvers import SOLVER_NAMES
@@ -21,11 +23,12 @@ class Model(Struct):
 
     layout: Layout = static()
     substeps: tuple[tuple[str, int], ...] = static()  # of each solver in use
+    planes: tuple[tuple[str, tuple[int, ...]], ...] = static()  # the geoms that each soft one meets
     dt: Array = array(0, nonnegative=True)  # s
     gravity: Array = array(1)  # (3,) m/s^2
     rigid: RigidModel | None = None
-    mpm: Any = None
-    fem: Any = None
+    mpm: MPMModel | None = None
+    fem: FEMModel | None = None
     pbd: Any = None
     sph: Any = None
     smoke: Any = None
@@ -68,13 +71,18 @@ class Model(Struct):
         return sizes.pop() if sizes else None
 
 
+def limits_of(field: Any) -> dict[str, Any]:
+    """The arguments of `require` for a declared field."""
+    sign = "non-negative" if field.metadata["nonnegative"] else ""
+    return {"sign": sign, **{name: field.metadata[name] for name in ("unbounded", "between")}}
+
+
 def check_values(model: Model) -> None:
     """Refuse a model with a non-finite parameter, or a negative one where that is unphysical."""
     fields = jax.tree.leaves(declarations(model))
     for (path, leaf), field in zip(jax.tree.leaves_with_path(model), fields):
-        sign = "non-negative" if field.metadata["nonnegative"] else ""
         name = f"model{jax.tree_util.keystr(path)}"
-        require(leaf, name, sign=sign, unbounded=field.metadata["unbounded"])
+        require(leaf, name, **limits_of(field))
         if field.metadata["semidefinite"] and not is_traced(leaf):
             moments = np.linalg.eigvalsh(np.asarray(leaf, float))
             if np.any(moments[..., 0] < -1e-5 * np.abs(moments[..., -1])):

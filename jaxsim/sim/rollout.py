@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 
 from ..errors import SceneError
+from ..solvers.core.checkpointing import loop, recomputed
 from .batching import Devices, choose_mesh, hoist_closure, over_devices, over_tiles
-from .checkpointing import loop, recomputed
 from .model import Model
 from .prepared import Prepared, prepare
 from .state import SimState

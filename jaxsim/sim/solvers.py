@@ -5,6 +5,10 @@ from typing import Any, NamedTuple
 
 from jax import Array
 
+from ..solvers.fem import state as fem_state
+from ..solvers.fem import step as fem_step
+from ..solvers.mpm import state as mpm_state
+from ..solvers.mpm import step as mpm_step
 from ..solvers.rigid import forward, kinematics, state, step
 
 SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke")
@@ -16,12 +20,16 @@ class Solver(NamedTuple):
 
     state_type: type
     derive: Callable[[Any, Array, Array], Any]  # (model, substep, gravity) -> constants of a step
-    step: Callable[[Any, Any, Any, int], tuple[Any, Array]]  # (model, derived, state, substeps)
+    step: Callable[..., tuple[Any, Array]]  # (model, derived, state, substeps), and any planes
     is_sound: Callable[[Any], Array]  # false after a blow-up
     frozen: Callable[[Any], Any]  # the state to keep in place of one that blew up
-    refresh: Callable[[Any, Any], Any]  # (model, state) -> state with its outputs recomputed
-    outputs_depend_on: Callable[[Any], Any]  # the parameters that `refresh` reads
     rows: Mapping[str, str]  # field -> the kind of row along its first axis; the innermost counts
+    refresh: Callable[[Any, Any], Any] = lambda model, state: state  # recomputes its outputs
+    outputs_depend_on: Callable[[Any], Any] = lambda model: ()  # the parameters that this reads
+
+
+_MATTER = ("E", "nu", "rho", "muscle_direction", "muscle_group")
+_SHARED_ROWS = {"actuation": "groups", "friction": "entities"}
 
 
 SOLVERS = {
@@ -41,6 +49,32 @@ SOLVERS = {
             **dict.fromkeys(("qvel", "qacc", "dofs_target", "dofs_mode"), "dofs"),
             "ctrl": "actuators",
             "hulls": "",
+        },
+    ),
+    "mpm": Solver(
+        state_type=mpm_state.MPMSolverState,
+        derive=mpm_step.derive,
+        step=mpm_step.step,
+        is_sound=mpm_state.is_sound,
+        frozen=mpm_state.frozen,
+        rows={
+            **dict.fromkeys(("pos", "vel", "C", "F", "plastic", "shear"), "particles"),
+            **dict.fromkeys(("active", "pinned", "volume", "radius", *_MATTER), "particles"),
+            **dict.fromkeys(("von_mises_yield_stress", "friction_angle", "viscosity"), "particles"),
+            **dict.fromkeys(("yield_lower", "yield_higher", "hardening"), "particles"),
+            **_SHARED_ROWS,
+        },
+    ),
+    "fem": Solver(
+        state_type=fem_state.FEMSolverState,
+        derive=fem_step.derive,
+        step=fem_step.step,
+        is_sound=fem_state.is_sound,
+        frozen=fem_state.frozen,
+        rows={
+            **dict.fromkeys(("rest_pos", "pos", "vel", "pinned", "target", "support"), "vertices"),
+            **dict.fromkeys(("tets", "damping", *_MATTER), "elements"),
+            **_SHARED_ROWS,
         },
     ),
 }

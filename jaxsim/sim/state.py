@@ -7,6 +7,8 @@ from jax import Array
 
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, static
+from ..solvers.fem.state import FEMSolverState
+from ..solvers.mpm.state import MPMSolverState
 from ..solvers.rigid.state import RigidSolverState
 from .layout import Layout
 from .model import Model
@@ -21,8 +23,8 @@ class SimState(Struct):
     steps: Array = array(0)
     status: Array = array(0)  # `Status` bits; 0 when healthy
     rigid: RigidSolverState | None = None
-    mpm: Any = None
-    fem: Any = None
+    mpm: MPMSolverState | None = None
+    fem: FEMSolverState | None = None
     pbd: Any = None
     sph: Any = None
     smoke: Any = None

@@ -9,8 +9,10 @@ from jax import Array, lax
 from jax.sharding import Mesh
 
 from ..errors import SceneError
+from ..solvers.continuum.planes import Planes
 from ..solvers.core.arrays import where
 from ..solvers.core.status import Status, flag
+from ..solvers.coupling.planes import planes_of
 from .batching import Devices, choose_mesh, over_devices, over_tiles
 from .guard import guarded
 from .model import Model
@@ -44,6 +46,12 @@ def _check_rows(state: SimState) -> None:
                 )
 
 
+def _planes(model: Model, state: SimState, geoms: tuple[int, ...]) -> Planes:
+    if model.rigid is None or state.rigid is None or not geoms:
+        return Planes.none(model.dt.dtype)
+    return planes_of(model.rigid, state.rigid, geoms)
+
+
 @jax.jit
 def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     model, derived, state = inputs
@@ -52,7 +60,8 @@ def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     sound = _alive(state) & (model.dt > 0)
     for name, substeps in model.substeps:
         solver, before = SOLVERS[name], getattr(state, name)
-        after, status = solver.step(getattr(model, name), derived[name], before, substeps)
+        around = [_planes(model, state, geoms) for owner, geoms in model.planes if owner == name]
+        after, status = solver.step(getattr(model, name), derived[name], before, substeps, *around)
         sound &= solver.is_sound(after)
         ahead = ahead.replace(status=ahead.status | status, **{name: after})
         held = held.replace(**{name: solver.frozen(before)})

@@ -27,7 +27,14 @@ def as_array(value: Any, dtype: Any, what: str) -> Any:
         raise SceneError(f"{what} must be an array of numbers: {error}.") from None
 
 
-def require(value: Any, what: str, *, sign: str = "", unbounded: bool = False) -> None:
+def require(
+    value: Any,
+    what: str,
+    *,
+    sign: str = "",
+    unbounded: bool = False,
+    between: tuple[float, float] | None = None,
+) -> None:
     """Refuse NaN, infinity, or the wrong `sign` ("positive" or "non-negative"). Tracers pass."""
     if is_traced(value):
         return
@@ -38,6 +45,9 @@ def require(value: Any, what: str, *, sign: str = "", unbounded: bool = False) -
     bad = array <= 0 if sign == "positive" else array < 0
     if sign and bad.any():
         raise SceneError(f"{what} must be {sign}, but got {array[bad][0]:g}.")
+    if between and (bad := (array <= between[0]) | (array >= between[1])).any():
+        ends = [f"{word} {x:g}" for word, x in zip(("above", "below"), between) if np.isfinite(x)]
+        raise SceneError(f"{what} must be {' and '.join(ends)}, but got {array[bad][0]:g}.")
 
 
 def indices(selection: Any, count: int, what: str) -> Array | np.ndarray:

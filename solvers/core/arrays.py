@@ -5,14 +5,16 @@ fuses the arithmetic on them into a few loops, but recomputes a shared producer 
 unless it is told to store it. The functions here stack the components, act once, and store.
 """
 
+import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
 
 from .pytree import with_leaves
 
@@ -82,3 +84,26 @@ def separately(fn: Callable[..., T], *arguments: object) -> T:
     faster taking the members in turn. The result has no reverse-mode derivative.
     """
     return (sequential_vmap(fn) if one_by_one() else fn)(*arguments)
+
+
+@custom_vmap
+def most_in_batch(value: Array) -> Array:
+    """An integer, or under `vmap` its largest in the batch, so that a branch on it stays one."""
+    return value
+
+
+@most_in_batch.def_vmap
+def _(size: int, batched: Sequence[bool], value: Array) -> tuple[Array, bool]:
+    return most_in_batch(jnp.max(value, axis=0) if batched[0] else value), False
+
+
+def by_runs(runs: Sequence[tuple[Any, int]], fn: Callable[..., T], *trees: object) -> T:
+    """`fn(label, *items)` on each run of items, given as its label and its length."""
+    if len(runs) == 1:
+        return fn(runs[0][0], *trees)
+    stops = itertools.accumulate(count for _, count in runs)
+    parts = [
+        fn(label, *jax.tree.map(operator.itemgetter(slice(stop - count, stop)), trees))
+        for (label, count), stop in zip(runs, stops)
+    ]
+    return jax.tree.map(lambda *x: jnp.concatenate(x), *parts)

@@ -16,6 +16,7 @@ def array(
     unbounded: bool = False,
     nonnegative: bool = False,
     semidefinite: bool = False,
+    between: tuple[float, float] | None = None,
 ) -> Any:
     """Declare an array field by its rank in one environment; one more axis means a batch.
 
@@ -26,9 +27,10 @@ def array(
         unbounded: Infinite values are meaningful, as in a range that is open at one end.
         nonnegative: Negative values are unphysical, as for a mass.
         semidefinite: The last two axes are a matrix with no negative eigenvalue, as an inertia.
+        between: Only values strictly between these two are physical.
     """
     metadata = {"rank": rank, "role": role, "unbounded": unbounded, "nonnegative": nonnegative}
-    return dataclasses.field(metadata={**metadata, "semidefinite": semidefinite})
+    return dataclasses.field(metadata={**metadata, "semidefinite": semidefinite, "between": between})
 
 
 def static() -> Any:

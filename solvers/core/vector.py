@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -62,6 +63,9 @@ class Vec3(Struct):
             self.y * b.z - self.z * b.y, self.z * b.x - self.x * b.z, self.x * b.y - self.y * b.x
         )
 
+    def sum(self) -> Array:
+        return self.x + self.y + self.z
+
     def norm(self) -> Array:
         return safe.sqrt(self.dot(self))
 
@@ -73,6 +77,14 @@ class Vec3(Struct):
         """The unit vector along this one, or along `fallback` where this is below `shortest`."""
         vector = where(self.dot(self) > shortest**2, self, fallback)
         return vector * lax.rsqrt(vector.dot(vector))
+
+    def perpendiculars(self) -> tuple[Vec3, Vec3]:
+        """Two unit vectors that make a right-handed frame after this one (Duff et al., 2017)."""
+        x, y, z = self
+        sign = 1 - 2 * (z < 0).astype(z.dtype)
+        a = -1 / (sign + z)
+        b = x * y * a
+        return Vec3(1 + sign * x * x * a, sign * b, -sign * x), Vec3(b, sign + y * y * a, -y)
 
 
 class Quat(Struct):
@@ -149,14 +161,74 @@ class Mat3(Struct):
         """Split the last two axes of an array."""
         return Mat3(*(Vec3.of(column) for column in jnp.unstack(matrix, axis=-1)))
 
+    @staticmethod
+    def outer(a: Vec3, b: Vec3) -> Mat3:
+        return Mat3(a * b.x, a * b.y, a * b.z)
+
+    @staticmethod
+    def isotropic(s: Array) -> Mat3:
+        """s times the identity."""
+        zero = jnp.zeros_like(s)
+        return Mat3(Vec3(s, zero, zero), Vec3(zero, s, zero), Vec3(zero, zero, s))
+
+    def array(self) -> Array:
+        """Join the components in two last axes."""
+        return jnp.stack([column.array() for column in self], axis=-1)
+
     def __iter__(self) -> Iterator[Vec3]:
         return iter((self.x, self.y, self.z))
 
-    def __matmul__(self, v: Vec3) -> Vec3:
-        return self.x * v.x + self.y * v.y + self.z * v.z
+    def __add__(self, b: Mat3) -> Mat3:
+        return Mat3(self.x + b.x, self.y + b.y, self.z + b.z)
+
+    def __sub__(self, b: Mat3) -> Mat3:
+        return Mat3(self.x - b.x, self.y - b.y, self.z - b.z)
+
+    def __mul__(self, s: ArrayLike) -> Mat3:
+        return Mat3(self.x * s, self.y * s, self.z * s)
+
+    def __matmul__(self, b: Factor) -> Factor:
+        if isinstance(b, Mat3):
+            return Mat3(self @ b.x, self @ b.y, self @ b.z)
+        return self.x * b.x + self.y * b.y + self.z * b.z
+
+    def scale(self, diagonal: Vec3) -> Mat3:
+        """Multiply by a diagonal matrix from the right."""
+        return Mat3(self.x * diagonal.x, self.y * diagonal.y, self.z * diagonal.z)
+
+    def shift(self, s: ArrayLike) -> Mat3:
+        """Add s times the identity."""
+        x, y, z = self
+        return Mat3(x.replace(x=x.x + s), y.replace(y=y.y + s), z.replace(z=z.z + s))
+
+    def diagonal(self) -> Vec3:
+        return Vec3(self.x.x, self.y.y, self.z.z)
+
+    def trace(self) -> Array:
+        return self.x.x + self.y.y + self.z.z
+
+    def dot(self, b: Mat3) -> Array:
+        """The sum of the products of all entries."""
+        return self.x.dot(b.x) + self.y.dot(b.y) + self.z.dot(b.z)
+
+    def determinant(self) -> Array:
+        return self.x.dot(self.y.cross(self.z))
+
+    def cofactor(self) -> Mat3:
+        """The derivative of the determinant, which is that times the inverse transpose."""
+        return Mat3(self.y.cross(self.z), self.z.cross(self.x), self.x.cross(self.y))
+
+    def symmetric(self) -> Mat3:
+        return (self + self.transpose()) * 0.5
+
+    def deviator(self) -> Mat3:
+        return self.shift(-self.trace() / 3)
 
     def transpose(self) -> Mat3:
         return Mat3(*(Vec3(*row) for row in zip(*self)))
+
+
+Factor = TypeVar("Factor", Vec3, Mat3)
 
 
 class Pose(Struct):

@@ -6,11 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core.pytree import Struct, array
-
-MAX_SPEED = 1e6
-"""Beyond this, in m/s or rad/s, a motion has blown up. Its square must be safe in float32."""
-
-MAX_POSITION = 1e9
+from ..core.status import is_bounded
 
 
 class ControlMode(enum.IntEnum):
@@ -37,8 +33,7 @@ class RigidSolverState(Struct):
 
 
 def is_sound(state: RigidSolverState) -> Array:
-    """Whether the motion is finite and bounded. NaN fails every comparison."""
-    return jnp.all(jnp.abs(state.qvel) < MAX_SPEED) & jnp.all(jnp.abs(state.qpos) < MAX_POSITION)
+    return is_bounded(state.qpos, state.qvel)
 
 
 def frozen(state: RigidSolverState) -> RigidSolverState:

@@ -13,13 +13,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..solvers.core.linalg import SOLUTION
+from .linalg import SOLUTION
 
 Body = Callable[[Any, Any], tuple[Any, Any]]
 
 # Within both of these, every step's input is saved: it spares a forward pass, for little memory.
 _FLAT_STEPS = 256
 _FLAT_BYTES = 2**26
+_FLAT_SUBSTEP_BYTES = 2**27  # only one step's substeps are held at a time
 
 
 def recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,11 +36,28 @@ def _chunk_length(n: int) -> int:
     return min(divisors, key=lambda k: k + n // k, default=root)
 
 
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
 def loop(body: Body, carry: Any, xs: Any, n: int) -> tuple[Any, Any]:
     """`lax.scan` for a `body` whose work is `recomputed`."""
-    saved = n * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(carry))
-    if n <= 16 or (n <= _FLAT_STEPS and saved <= _FLAT_BYTES):
+    if n <= 16 or (n <= _FLAT_STEPS and n * _bytes(carry) <= _FLAT_BYTES):
         return lax.scan(body, carry, xs, length=n)
+    return _in_chunks(body, carry, xs, n)
+
+
+def repeat(substep: Callable[[Any], Any], carry: Any, n: int) -> Any:
+    """`substep` applied `n` times, each `recomputed` in the backward pass."""
+    if n == 1:
+        return substep(carry)
+    body = recomputed(lambda carry, _: (substep(carry), None))
+    if n <= 16 or n * _bytes(carry) <= _FLAT_SUBSTEP_BYTES:
+        return lax.scan(body, carry, length=n)[0]
+    return _in_chunks(body, carry, None, n)[0]
+
+
+def _in_chunks(body: Body, carry: Any, xs: Any, n: int) -> tuple[Any, Any]:
     length = _chunk_length(n)
     count = math.ceil(n / length)
     spare = count * length - n

@@ -1,0 +1,77 @@
+"""Morphs as regions of space, in their own frames, and filling them with particles."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import morphs
+from ..errors import SceneError
+from ..runtime import host_memory
+
+_BYTES_A_PARTICLE = 1000  # its parameters, its state, and the working arrays of a step
+
+
+class Solid(NamedTuple):
+    centre: np.ndarray  # of its bounding box
+    size: np.ndarray
+    contains: Callable[[np.ndarray], np.ndarray]
+    volume: float | None  # None if its surface is open
+
+
+def primitive(morph: morphs.Morph) -> Solid:
+    """Each is a box, or is round in its first two or all three axes."""
+    zero = np.zeros(3)
+
+    def length(points: np.ndarray) -> np.ndarray:
+        return np.asarray(np.linalg.norm(points, axis=1))
+
+    match morph:
+        case morphs.Box(size=size):
+            return Solid(zero, np.array(size), lambda p: np.ones(len(p), bool), math.prod(size))
+        case morphs.Sphere(radius=r):
+            return primitive(morphs.Ellipsoid(size=(2 * r,) * 3))
+        case morphs.Ellipsoid(size=size):
+            volume = math.pi / 6 * math.prod(size)
+            return Solid(zero, np.array(size), lambda p: length(p / size) <= 0.5, volume)
+        case morphs.Cylinder(radius=r, height=h):
+            extents = np.array([2 * r, 2 * r, h])
+            return Solid(zero, extents, lambda p: length(p[:, :2]) <= r, math.pi * r * r * h)
+        case morphs.Capsule(radius=r, height=h):
+            axis = np.array([0, 0, h / 2])
+            return Solid(
+                zero,
+                2 * (axis + r),
+                lambda p: length(p - np.clip(p, -axis, axis)) <= r,
+                math.pi * r * r * (h + 4 * r / 3),
+            )
+    raise SceneError(
+        f"A {type(morph).__name__} cannot be of deformable material. Use a Box, Sphere, Ellipsoid, "
+        "Cylinder, Capsule or Mesh."
+    )
+
+
+def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> tuple[np.ndarray, float]:
+    """Particles, one to a cell of a lattice that fits the bounding box, and the volume of each."""
+    counts = np.floor(solid.size / spacing + 0.5)
+    if (total := counts.prod()) * _BYTES_A_PARTICLE > host_memory():
+        raise SceneError(
+            f"Entity {name!r} is {solid.size.max():g} m across, and would take up to {total:.3g} "
+            f"particles of {spacing:g} m, more than memory holds. Check its size and unit, or lower "
+            "MPMOptions(grid_density=) and raise particle_size=."
+        )
+    counts = counts.astype(int)
+    cells = np.indices(counts).reshape(3, -1).T
+    within = 0.5 if seed is None else np.random.default_rng(seed).random(cells.shape)
+    points = solid.centre + ((cells + within) / np.maximum(counts, 1) - 0.5) * solid.size
+    points = points[solid.contains(points)] if len(points) else points
+    if not len(points):
+        raise SceneError(
+            f"Entity {name!r} is too thin to hold a particle of {spacing:g} m; its size is "
+            f"{tuple(solid.size.round(6).tolist())}. Thicken it, or lower MPMOptions(particle_size=)."
+        )
+    cell = float((solid.size / counts).prod())
+    # Where particles miss thin parts of the shape, the rest are not made to stand for those.
+    exact = solid.volume is not None and 0.5 < solid.volume / (len(points) * cell) < 1.5
+    return points, solid.volume / len(points) if solid.volume and exact else cell

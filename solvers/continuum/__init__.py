@@ -1,0 +1,1 @@
+"""What the solvers of deformable material share: elasticity, and the planes that hold it."""

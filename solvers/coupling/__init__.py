@@ -1,0 +1,1 @@
+"""What one solver needs of another. Only this package knows two."""

@@ -1,0 +1,1 @@
+"""The finite element method on linear tetrahedra. Read `step.py`, then `elements.py`."""

@@ -1,0 +1,56 @@
+"""One step of the FEM solver, for one environment."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..continuum.entities import fibres_of, spread
+from ..continuum.planes import Planes
+from ..core.checkpointing import repeat
+from ..core.pytree import Struct
+from ..core.status import Status, flag
+from ..core.vector import Vec3
+from . import explicit, implicit
+from .elements import Elements, elements_of
+from .model import FEMModel
+from .motion import Motion, Setting
+from .state import FEMSolverState
+
+
+class Derived(Struct):
+    dt: Array
+    gravity: Array
+    elements: Elements
+    status: Array
+
+
+def derive(model: FEMModel, dt: Array, gravity: Array) -> Derived:
+    elements = elements_of(model)
+    too_long = model.structure.integrator == "explicit" and (
+        dt > lax.stop_gradient(elements).longest_explicit_step()
+    )
+    gravity = gravity if model.gravity is None else model.gravity
+    return Derived(dt, gravity, elements, flag(Status.UNSTABLE, too_long))
+
+
+def step(
+    model: FEMModel, derived: Derived, state: FEMSolverState, substeps: int, planes: Planes
+) -> tuple[FEMSolverState, Array]:
+    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+    structure, pinned = model.structure, state.pinned != 0
+    setting = Setting(
+        structure=structure,
+        dt=derived.dt,
+        gravity=Vec3.of(derived.gravity),
+        elements=derived.elements,
+        fibres=fibres_of(model, structure.n_elements, state.actuation),
+        planes=planes.with_walls(structure.bounds),
+        friction=spread(model.friction, structure.n_vertices),
+        pinned=pinned,
+        pinned_vel=Vec3.of((state.target - state.pos) / (substeps * derived.dt)),
+    )
+    integrator = explicit if structure.integrator == "explicit" else implicit
+    start = Motion(*map(Vec3.of, (state.pos, state.vel, state.support)), state.pinned[0] * 0)
+    end = repeat(lambda motion: integrator.substep(setting, motion), start, substeps)
+    pos = jnp.where(pinned[:, None], state.target, end.pos.array())
+    state = state.replace(pos=pos, vel=end.vel.array(), support=end.support.array())
+    return state, end.status | derived.status

@@ -1,0 +1,42 @@
+"""Contact of particles with planes: a damped spring, and a second one for friction that sticks.
+
+It acts on particles, not on the grid, so a plane is where it is said to be, at any tilt, and the
+motion is continuous in its pose. The springs are as stiff as a substep allows with room to spare:
+a column of height H sinks by 4 g H dt^2 over the spacing of particles.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ..continuum.planes import PUSH_OUT_SPEED, Planes
+from ..core import safe
+from ..core.arrays import materialize
+from ..core.vector import Vec3
+
+_STIFFNESS = 0.25  # of a spring, in units of a particle's mass over dt^2
+_DAMPING = 0.5  # in units of its mass over dt
+
+
+def kick(
+    planes: Planes, pos: Vec3, vel: Vec3, shear: Vec3, radius: Array, friction: Array, dt: Array
+) -> tuple[Vec3, Vec3]:
+    """The impulse on each unit of mass, and the new stretch of friction's spring."""
+    push, limit = Vec3(*[jnp.zeros_like(radius)] * 3), jnp.zeros_like(radius)
+    for plane in planes:
+        spring = (radius - plane.distance(pos)) * (_STIFFNESS / dt)
+        size = jnp.minimum(spring, _DAMPING * PUSH_OUT_SPEED) - _DAMPING * vel.dot(plane.normal)
+        size = jnp.maximum(size, 0)
+        push, limit = push + plane.normal * size, limit + plane.friction_with(friction) * size
+    push, limit = materialize((push, limit))
+    normal = materialize(push * safe.divide(1.0, push.norm()))
+    shear = materialize((shear + vel * dt).reject(normal))
+    drag = materialize(shear * (_STIFFNESS / dt) + vel.reject(normal) * _DAMPING)
+    held, kept = materialize(
+        (_within(limit, drag.norm()), _within(limit * (dt / _STIFFNESS), shear.norm()))
+    )
+    return push - drag * held, shear * kept
+
+
+def _within(limit: Array, size: Array) -> Array:
+    """The factor that cuts `size` back to `limit`."""
+    return jnp.where(limit > size, 1.0, safe.divide(limit, size))

@@ -1,0 +1,133 @@
+"""How each MPM material answers a trial deformation: it yields, and what is left gives a stress."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..continuum.elasticity import ELASTICITY, Lame
+from ..core import safe
+from ..core.arrays import materialize
+from ..core.pytree import Struct
+from ..core.svd import map_singular_values
+from ..core.vector import Mat3, Vec3
+
+MOST_HARDENING = 5.0
+"""Packed snow gets at most this much stiffer, and torn snow this much softer."""
+
+_LEAST_STRETCH = 0.05  # plastic material that is crushed further, or inverted, yields to this
+
+
+class Matter(Struct):
+    """The parameters of particles, as in `MPMModel`."""
+
+    lame: Lame
+    von_mises_yield_stress: Array
+    friction_angle: Array
+    yield_lower: Array
+    yield_higher: Array
+    hardening: Array
+    viscosity: Array
+
+
+class Response(NamedTuple):
+    f: Mat3  # after yielding
+    plastic: Array
+    stress: Mat3  # Kirchhoff's
+    energy: Array  # for each unit of rest volume
+
+
+Law = Callable[[Mat3, Mat3, Array, Matter], Response]
+"""From the deformation, the velocity gradient, the plastic state and the parameters."""
+
+
+def _elastic(name: str) -> Law:
+    def respond(f: Mat3, _: Mat3, plastic: Array, m: Matter) -> Response:
+        law = ELASTICITY[name]
+        stress = materialize(law.stress(f, m.lame)) @ f.transpose()
+        return Response(f, plastic, stress, law.energy(f, m.lame))
+
+    return respond
+
+
+def _liquid(f: Mat3, rate: Mat3, plastic: Array, m: Matter) -> Response:
+    """It remembers only its volume, as F = stretch times the identity."""
+    stretch = f.trace() / 3
+    volume, bulk = stretch**3, m.lame.bulk
+    cauchy = (rate.symmetric().deviator() * (2 * m.viscosity)).shift(bulk * (volume - 1))
+    energy = bulk / 2 * (volume - 1) ** 2
+    return Response(Mat3.isotropic(stretch), plastic, cauchy * volume, energy)
+
+
+_Principal = tuple[tuple[Vec3, Vec3], tuple[Array, Array]]
+"""The stretches after yielding, and the stress P along them; the plastic state, and the energy."""
+
+
+def _plastic(principal: Callable[[Vec3, Array, Matter], _Principal]) -> Law:
+    def spectral(stretch: Vec3, given: tuple[Array, Matter]) -> _Principal:
+        return principal(jax.tree.map(lambda s: jnp.maximum(s, _LEAST_STRETCH), stretch), *given)
+
+    def respond(f: Mat3, _: Mat3, plastic: Array, m: Matter) -> Response:
+        (f, stress), (plastic, energy) = map_singular_values(spectral, f, (plastic, m))
+        return Response(f, plastic, stress @ f.transpose(), energy)
+
+    return respond
+
+
+def _split(stretch: Vec3) -> tuple[Array, Vec3]:
+    """The trace and the deviator of the Hencky strain."""
+    strain = materialize(jax.tree.map(jnp.log, stretch))
+    return strain.sum(), jax.tree.map(lambda e: e - strain.sum() / 3, strain)
+
+
+def _hencky(trace: Array, shear: Vec3, most: Array, plastic: Array, lame: Lame) -> _Principal:
+    """Hooke's law on the Hencky strain, once its deviator is cut back to the length `most`."""
+    size = shear.norm()
+    shear = materialize(shear * jnp.where(size > most, safe.divide(most, size), 1.0))
+    stretch = materialize(jax.tree.map(lambda e: jnp.exp(e + trace / 3), shear))
+    stress = jax.tree.map(lambda e, s: (2 * lame.mu * e + lame.bulk * trace) / s, shear, stretch)
+    return (stretch, stress), (plastic, lame.mu * shear.dot(shear) + lame.bulk / 2 * trace**2)
+
+
+def _von_mises(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
+    most = (2 / 3) ** 0.5 * m.von_mises_yield_stress / (2 * m.lame.mu)
+    return _hencky(*_split(stretch), most, plastic, m.lame)
+
+
+def _drucker_prager(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
+    """Of Klár et al., 2016. Loosened sand bears no load until it is packed again, or it would swell.
+
+    The cone meets Mohr and Coulomb's in triaxial compression.
+    """
+    trace, shear = _split(stretch)
+    loose = jnp.maximum(trace + plastic, 0)
+    trace, sine = trace + plastic - loose, jnp.sin(m.friction_angle)
+    most = -trace * 6**0.5 * sine / (3 - sine) * m.lame.bulk / m.lame.mu
+    return _hencky(trace, shear * (trace < 0).astype(trace.dtype), most, loose, m.lame)
+
+
+def _snow(trial: Vec3, plastic: Array, m: Matter) -> _Principal:
+    """Of Stomakhin et al., 2013: corotated within limits on each stretch, and harder as it packs."""
+    stretch = jax.tree.map(lambda s: safe.clip(s, 1 - m.yield_lower, 1 + m.yield_higher), trial)
+    volume = stretch.x * stretch.y * stretch.z
+    plastic += jnp.log(trial.x * trial.y * trial.z / volume)
+    bound = math.log(MOST_HARDENING)
+    packing = m.hardening * (1 - jnp.exp(jnp.minimum(plastic, 10)))
+    (hardness,) = materialize((jnp.exp(safe.clip(packing, -bound, bound)),))
+    mu, la = m.lame.mu * hardness, m.lame.la * hardness
+    strain = jax.tree.map(lambda s: s - 1, stretch)
+    stress = jax.tree.map(lambda s: 2 * mu * (s - 1) + la * (volume - 1) * volume / s, stretch)
+    return (stretch, stress), (plastic, mu * strain.dot(strain) + la / 2 * (volume - 1) ** 2)
+
+
+LAWS: dict[str, Law] = {
+    "corotated": _elastic("corotated"),
+    "neohookean": _elastic("neohookean"),
+    "liquid": _liquid,
+    "von_mises": _plastic(_von_mises),
+    "sand": _plastic(_drucker_prager),
+    "snow": _plastic(_snow),
+}

@@ -1,0 +1,31 @@
+"""The state of the MPM solver."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ..core.pytree import Struct, array
+from ..core.status import is_bounded
+
+
+class MPMSolverState(Struct):
+    """All but `actuation` have a row for each particle."""
+
+    pos: Array = array(2)  # (particles, 3) m
+    vel: Array = array(2)  # (particles, 3) m/s
+    C: Array = array(3)  # (particles, 3, 3) the velocity gradient, 1/s
+    F: Array = array(3)  # (particles, 3, 3) the elastic deformation, before it next yields
+    plastic: Array = array(1)  # the log of the change in volume that sand or snow has yielded to
+    shear: Array = array(2)  # (particles, 3) how far friction's spring is stretched, m
+    active: Array = array(1)  # 0 for a particle that is switched off
+    pinned: Array = array(1)  # 1 for one that keeps its velocity whatever the forces
+    actuation: Array = array(1, role="control")  # (groups,)
+
+
+def is_sound(state: MPMSolverState) -> Array:
+    finite = jnp.all(jnp.isfinite(state.F)) & jnp.all(jnp.isfinite(state.actuation))
+    return is_bounded(state.pos, state.vel) & finite
+
+
+def frozen(state: MPMSolverState) -> MPMSolverState:
+    """The state to keep after a step from `state` failed: the same, less any non-finite input."""
+    return state.replace(actuation=jnp.where(jnp.isfinite(state.actuation), state.actuation, 0.0))

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -59,8 +61,9 @@ def test_text_stays_text(falling, tmp_path):
         "TRUE",
         "'a",
         "#N/A",
+        *("NA", "None", "null", "nan", "N/A", "", "Jan 5", "1-Mar", "SEPT2", "5 Jan 2020", "€5"),
     ]
-    plain = ['a,"b"\nc', "größe", "2f85", "a=b", "a;=b"]
+    plain = ['a,"b"\nc', "größe", "2f85", "a=b", "a;=b", "marker_1", "nano", "decoy2"]
     texts = iter(guarded + plain)
     scene.add_recorder(lambda: {"=key": next(texts), "x": -1.5}, CSVFile(tmp_path / "a.csv"))
     run(scene, len(guarded + plain)), scene.stop_recording()
@@ -225,3 +228,40 @@ def test_a_plot_is_redrawn_while_it_runs(falling, monkeypatch):
     with scene.add_recorder(ball.get_pos, MPLLinePlot()) as plot:
         scene.step()
         assert drawn == [plot.figure]
+
+
+def test_rows_that_start_empty_line_up_and_are_readable_at_once(falling, tmp_path):
+    scene, _ = falling
+    samples = iter([Rows(p=[]), Rows(p=[[1.0, 2.0, 3.0]])])
+    with scene.add_recorder(lambda: next(samples), CSVFile(tmp_path / "a.csv")):
+        run(scene, 2)
+        table = pd.read_csv(tmp_path / "a.csv")
+    assert table.to_dict("records") == [{"timestamp": 0.02, "p_0": 1, "p_1": 2, "p_2": 3}]
+
+
+def test_faults_of_a_log_show_early(falling, tmp_path):
+    scene, ball = falling
+    (tmp_path / "file").touch()
+    plot = MPLLinePlot(save_to_filename=tmp_path / "file" / "a.png", show_window=False)
+    with pytest.raises(js.SerializationError, match="cannot be written"):
+        scene.add_recorder(ball.get_pos, plot)
+    with pytest.raises(js.SerializationError, match="names a folder"):
+        scene.add_recorder(ball.get_pos, CSVFile(f"{tmp_path}/new/"))
+    with (
+        scene.add_recorder(lambda: {"a": [1, 2], "a_0": 3}, CSVFile(tmp_path / "a.csv")),
+        pytest.raises(js.SceneError, match="'a_0'"),
+    ):
+        scene.step()
+
+
+def test_a_notebook_plot_catches_up_when_its_cell_ends(falling, monkeypatch):
+    scene, ball = falling
+    ipython = mock.MagicMock()
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    shown, events = ipython.display.DisplayHandle().update, ipython.get_ipython().events
+    with scene.add_recorder(ball.get_pos, MPLLinePlot()) as plot:
+        run(scene, 3)
+        events.register.call_args.args[1](None)
+        assert shown.call_args.args[0]["image/png"][:4] == b"\x89PNG"
+        assert len(plot._sink.figure.axes[0].lines[0].get_xdata()) == 3
+    events.unregister.assert_called_once_with(*events.register.call_args.args)

@@ -251,3 +251,38 @@ def test_paths_links_and_streams(tmp_path):
     writer.join()
     with pytest.raises(js.SerializationError, match="cannot be written"):
         scene.save_checkpoint(tmp_path)
+
+
+def test_callbacks_that_will_change_the_physics_are_seen_before_they_do(tmp_path):
+    scene, robot, _ = playground()
+
+    def drive():
+        robot.control_actuators([1.0])
+
+    def controller():
+        drive()
+
+    def restart():
+        if scene.get_time() > 1:
+            scene.reset()
+
+    for callback in (controller, restart):
+        scene.register_pre_step_callback(callback)
+        with pytest.raises(js.SerializationError, match=callback.__name__):
+            scene.export(tmp_path / "a.mcap")
+        scene.remove_pre_step_callback(callback)
+
+
+def test_restoring_a_checkpoint_of_other_numbers_warns(tmp_path):
+    def ball(radius, height, spacing):
+        scene = js.Scene()
+        scene.add_entity(js.morphs.Sphere(radius=radius, pos=(0, 0, height)))
+        scene.build(n_envs=2, env_spacing=(spacing, spacing))
+        return scene
+
+    saved, elsewhere = ball(0.1, 1, 1), ball(0.1, 2, 0)
+    saved.save_checkpoint(tmp_path / "a.mcap")
+    elsewhere.restore_checkpoint(tmp_path / "a.mcap")
+    assert np.array_equal(elsewhere.envs_offset, saved.envs_offset)
+    with pytest.warns(js.JaxsimWarning, match="another 'sphere_0'"):
+        ball(0.2, 1, 1).restore_checkpoint(tmp_path / "a.mcap")

@@ -274,3 +274,34 @@ def test_verify_finds_damage_anywhere(path, capsys):
     for at in np.random.default_rng(0).integers(0, len(data), 60):
         path.write_bytes(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
         assert jaxsim(capsys, "verify", path)[0] == 1, at
+
+
+def test_a_recording_keeps_the_user_data_of_its_own_entities(path):
+    scene, _, ball = playground()
+    with scene.start_recording(TrajectoryFile(path)):
+        ball.user_data["kept"] = 1
+        run(scene, 2)
+        scene.remove_entity(ball)
+        scene.add_entity(js.morphs.Sphere(), name="new").user_data["late"] = 2
+    recorded = js.Scene.load_trajectory(path).scene
+    assert recorded.entity_names == ["hopper", "ball"]
+    assert recorded.get_entity("ball").user_data == {"kept": 1}
+
+
+def test_user_data_reaches_a_recording_that_fills_up(path):
+    scene = playground()[0]
+    scene.start_recording(TrajectoryFile(path, max_size=20_000))
+    scene.user_data["trial"] = 1
+    with pytest.warns(js.JaxsimWarning, match="max_size"):
+        run(scene, 300)
+    assert js.Scene.load_trajectory(path).scene.user_data == {"trial": 1}
+
+
+def test_a_checkpoint_is_compared_with_a_last_frame_and_tells_its_own_dt(path, tmp_path, capsys):
+    scene = playground()[0]
+    scene.model = scene.model.replace(dt=0.00125)
+    with scene.start_recording(TrajectoryFile(path)):
+        run(scene, 3)
+    scene.save_checkpoint(tmp_path / "last.mcap")
+    assert main(["diff", str(path), str(tmp_path / "last.mcap")]) == 0
+    assert main(["info", str(path)]) == 0 and "dt=0.00125" in capsys.readouterr().out

@@ -59,10 +59,11 @@ def _sections(a: Archive, b: Archive) -> Iterator[tuple[str, list[Any]]]:
         yield "The scenes differ", list(_changes(_described(a), _described(b), ""))
     elif a.manifest.kind != b.manifest.kind:
         print("One file is a state alone, so only states are compared.")
-    if a.n_frames != b.n_frames:
+    beside_last = min(a.n_frames, b.n_frames) == 1  # a checkpoint stands beside a last frame
+    if a.n_frames != b.n_frames and not beside_last:
         yield "The lengths differ", [f"{a.n_frames:,} and {b.n_frames:,} frames"]
     pairs = [(i, i) for i in range(min(a.n_frames, b.n_frames))]
-    if 1 in (a.n_frames, b.n_frames) and pairs:  # a checkpoint stands beside a last frame
+    if beside_last:
         pairs = [(a.n_frames - 1, b.n_frames - 1)]
     readers: dict[str, Any] = {"states": state_of}
     if scenes:

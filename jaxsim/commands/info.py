@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import listing
 from ..io.archive import Archive, reading
+from ..io.arrays import named
 from ..io.container import Channel
 from ..solvers.core.status import Status
 from .opening import counted, opened
+
+_SHORT: Any = {"float": "{:g}".format}
+
+
+def _numbers(values: Any) -> str:
+    text = np.array2string(np.asarray(values), separator=", ", threshold=12, formatter=_SHORT)
+    return " ".join(text.split())
 
 
 def _rows(archive: Archive) -> Iterator[tuple[str, str]]:
@@ -35,7 +44,10 @@ def _rows(archive: Archive) -> Iterator[tuple[str, str]]:
         yield "entities", listing(archive.layout.by_name, most=50)
         return
     sim = archive.description.options.sim
-    yield "options", f"dt={sim.dt:g}, gravity={sim.gravity}"
+    values: Any = {"dt": sim.dt, "gravity": sim.gravity}
+    if archive.n_frames:
+        values = named(archive.model(archive.n_frames - 1))
+    yield "physics", ", ".join(f"{name}={_numbers(values[name])}" for name in ("dt", "gravity"))
     assets = archive.content(Channel.ASSETS).values()
     yield "assets", f"{counted(len(assets), 'array')}, {sum(x.nbytes for x in assets):,} bytes"
     yield "entities", str(len(archive.description.entities))

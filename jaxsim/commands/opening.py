@@ -1,5 +1,6 @@
 """Opening any saved file, at its own precision."""
 
+import codecs
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ def opened(path: Path) -> Iterator[Archive]:
     is_text = False
     if path.is_file():
         with reading(str(path)), path.open("rb") as stream:
-            is_text = stream.read(64).lstrip().startswith(b"{")
+            is_text = stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
     archive = Archive.of_text(path.read_bytes(), str(path)) if is_text else Archive.open(path)
     with jax.enable_x64(archive.manifest.precision == "float64"), contextlib.closing(archive):
         yield archive

@@ -76,6 +76,8 @@ class Draft:
             _require_stream(file, "write")
             self.stream = file
             return
+        if os.fspath(file).endswith(("/", os.sep)):
+            raise SerializationError(f"{file} names a folder. Add the name of a file.")
         path = Path(file).expanduser()
         if path.exists() and not path.is_file():
             self.stream = path.open("wb")

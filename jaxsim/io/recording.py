@@ -1,6 +1,8 @@
 """Writing a trajectory frame by frame, so that a killed process leaves a file that opens."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -126,7 +128,7 @@ class TrajectoryWriter:
         self._first_parameters = named(self._model, envs)
         self._notes = messages(note_parts(contents.notes))
         self.n_frames, self._steps = 1, 0
-        self._since_notes = 0
+        self._since_notes, self._noted_at = 0, -math.inf
 
         n_envs = self._state.n_envs
         manifest |= {"mode": mode, "origin": origin_of(n_envs)}
@@ -196,11 +198,13 @@ class TrajectoryWriter:
 
     @property
     def notes_are_due(self) -> bool:
-        """User data is written whole, so it waits until the frames have taken as much room."""
-        return self._since_notes >= max(CHUNK_SIZE, sum(len(item.data) for item in self._notes))
+        """User data is written whole, so much of it waits until frames have taken as much room."""
+        if (size := sum(len(item.data) for item in self._notes)) > CHUNK_SIZE:
+            return self._since_notes >= size
+        return time.monotonic() >= self._noted_at + FLUSH_SECONDS
 
     def note(self, notes: Callable[[], list[Note]]) -> None:
-        self._since_notes = 0
+        self._since_notes, self._noted_at = 0, time.monotonic()
         new = messages(note_parts(notes()), self.n_frames - 1 + bool(self._steps))
         if [item.data for item in new] != [item.data for item in self._notes]:
             self._add(new)

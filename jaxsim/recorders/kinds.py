@@ -109,6 +109,8 @@ class Recording(Recorder):
         claim(options.path, peers)
         self._contents, self._packer = contents, packer
         self._writer: TrajectoryWriter | None = None
+        self._uids: set[str] = set()
+        self._last_notes: list[Note] = []
         super().__init__(options, options.path, peers)
 
     @property
@@ -116,12 +118,18 @@ class Recording(Recorder):
         return self._writer is not None
 
     def _notes(self) -> list[Note]:
-        return self._contents(with_state=False).notes
+        """Of the entities that are recorded. One that was removed since keeps what it last had."""
+        recipe, notes, _ = self._contents(with_state=False)
+        present = {None, *(e.name for e in recipe.entities if e.uid in self._uids)}
+        removed = [note for note in self._last_notes if note.entity not in present]
+        self._last_notes = [note for note in notes if note.entity in present] + removed
+        return self._last_notes
 
     def begin(self) -> None:
         options = self.options
         try:
             now = self._contents()
+            self._uids, self._last_notes = {e.uid for e in now.recipe.entities}, now.notes
             envs = chosen_envs(options.envs_idx, now.built.state.n_envs if now.built else None)
             settings: Any = {"mode": options.mode, "max_size": options.max_size, "hz": options.hz}
             self._writer = TrajectoryWriter(

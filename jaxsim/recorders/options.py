@@ -65,7 +65,7 @@ class CSVFile(FileOptions):
 
     Attributes:
         header: Names for the other columns. By default they come from the data.
-        save_every_write: Hand each row to the system at once, rather than once a second.
+        save_every_write: Wait until each sample is on the disk, so that it outlasts a power cut.
     """
 
     header: _Words | None = None

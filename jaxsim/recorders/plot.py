@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import JaxsimWarning, SceneError, listing
-from ..io.files import is_path, replacing
+from ..io.files import Draft, is_path, replacing, writing
 from .options import MPLLinePlot
 from .samples import Sample, column_names
 
@@ -40,7 +40,13 @@ class PlotSink:
             raise SceneError(
                 f"MPLLinePlot cannot save {file}. End it in one of {listing(known, 20)}."
             )
+        if file is not None:
+            with writing(file, "Nothing was plotted."):
+                Draft(file).close()  # fail now, rather than after the run
         self._show: Any = None
+        self._shell: Any = None
+        self._is_behind = False
+        vars(self.figure)["_repr_png_"] = self._png  # or a notebook shows only its name
         if options.show_window is not False:
             self._open_window()
         self._samples: collections.deque[Sample] = collections.deque(maxlen=options.history_length)
@@ -52,6 +58,8 @@ class PlotSink:
             output = sys.modules["IPython"].display.DisplayHandle()
             output.display({"text/plain": "Waiting for the first step."}, raw=True)
             self._show = lambda: output.update({"image/png": self._png()}, raw=True)
+            self._shell = sys.modules["IPython"].get_ipython()
+            self._shell.events.register("post_run_cell", self._catch_up)
             return
         from matplotlib import pyplot
 
@@ -68,6 +76,10 @@ class PlotSink:
                 JaxsimWarning,
                 stacklevel=2,
             )
+
+    def _catch_up(self, *_: Any) -> None:
+        if self._is_behind:
+            self.draw()
 
     def _png(self) -> bytes:
         picture = io.BytesIO()
@@ -117,6 +129,7 @@ class PlotSink:
         if not self._lines:
             self._lay_out(sample)
         self._samples.append(sample)
+        self._is_behind = True
         if self._show is not None and (began := time.monotonic()) >= self._next_draw:
             self.draw()
             now = time.monotonic()
@@ -135,10 +148,13 @@ class PlotSink:
 
     def draw(self) -> None:
         self.update_lines()
+        self._is_behind = False
         if self._show is not None:
             self._show()
 
     def close(self) -> None:
+        if self._shell is not None:
+            self._shell.events.unregister("post_run_cell", self._catch_up)
         self.draw()
         if self._options.save_to_filename is not None:
             with replacing(self._options.save_to_filename) as stream:

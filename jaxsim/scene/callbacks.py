@@ -1,5 +1,6 @@
 """The functions that run before each step, and what is known of their effect on the physics."""
 
+import contextlib
 import functools
 import inspect
 import types
@@ -45,12 +46,28 @@ def _words(code: types.CodeType) -> Iterator[str]:
             yield from _words(constant)
 
 
-def _names_a_setter(callback: Callback) -> bool:
+def _named_objects(function: Any, words: set[str]) -> list[Any]:
+    found = [getattr(function, "__self__", None)]
+    found += [
+        value for name, value in getattr(function, "__globals__", {}).items() if name in words
+    ]
+    for cell in getattr(function, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):  # not yet assigned
+            found.append(cell.cell_contents)
+    return found
+
+
+def _names_a_setter(callback: Callback, scene: Any, depth: int = 2) -> bool:
     function = _unwrapped(callback)
     function = function if inspect.isroutine(function) else type(function).__call__
     code = getattr(function, "__code__", None)
     words = {function.__name__, *(_words(code) if code else ())}
-    return not words.isdisjoint({"restore_state", *_setters(Entity), *_setters(Part)})
+    objects = _named_objects(function, words)
+    changes = {"restore_state", *_setters(Entity), *_setters(Part)}
+    if any(x is scene for x in objects):
+        changes |= {"reset", "restore_checkpoint"}
+    helpers = [x for x in objects if depth and inspect.isfunction(x)]
+    return bool(words & changes) or any(_names_a_setter(f, scene, depth - 1) for f in helpers)
 
 
 class Callbacks:
@@ -82,5 +99,5 @@ class Callbacks:
         return vetoed
 
     def changes_physics(self, callback: Callback) -> bool:
-        """It has changed the model or the state, or its own code calls a setter or a controller."""
-        return callback in self._seen_changing or _names_a_setter(callback)
+        """It has changed the model or the state, or its code calls a setter or a controller."""
+        return callback in self._seen_changing or _names_a_setter(callback, self._world.scene)

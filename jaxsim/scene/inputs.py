@@ -95,8 +95,12 @@ def checked_model(model: Any, current: Model, state: SimState) -> Model:
     return model if unchanged else result
 
 
+def _unplaced(body: Any) -> dict[str, Any]:
+    return {name: value for name, value in body if name not in ("pos", "quat", "points")}
+
+
 def description_difference(ours: SceneDescription, theirs: SceneDescription) -> str:
-    """A phrase for how two scenes with the same entity names differ in what they compile to."""
+    """How two scenes with the same entity names differ, or "". Places don't count."""
     found = [
         f"{type(own).__name__}({name}={getattr(other, name)!r})"
         for (group, own), (_, other) in zip(ours.options, theirs.options)
@@ -106,6 +110,6 @@ def description_difference(ours: SceneDescription, theirs: SceneDescription) -> 
     found += [
         f"another {a.name!r}"
         for a, b in zip(ours.entities, theirs.entities)
-        if (a.morph, a.body) != (b.morph, b.body)
+        if _unplaced(a.body) != _unplaced(b.body)
     ]
-    return f"it has {', '.join(found[:8]) or 'another structure'}"
+    return f"it has {', '.join(found[:8])}" if found else ""

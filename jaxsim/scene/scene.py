@@ -184,7 +184,7 @@ class Scene(SceneContents):
     def restore_checkpoint(self, path: File) -> None:
         """Take the parameters, state, initial state and user data of a file's last frame.
 
-        This scene must have the same entities, shapes, solver options and batch size.
+        This scene must have the same entities, joints, solver options and batch size.
         """
         current = self.get_state()
         with Archive.open(path).once() as archive:
@@ -194,8 +194,18 @@ class Scene(SceneContents):
         inputs.checked_state(built.state, current)
         if not same_structure(built.model, self.model):
             cause = inputs.description_difference(self.desc, archive.description)
+            cause = cause or "it has another structure"
             raise SceneError(f"{archive.name} does not fit: {cause}. Use Scene.load_checkpoint.")
         model = inputs.checked_model(built.model, self.model, current)
+        if cause := inputs.description_difference(self.desc, archive.description):
+            warnings.warn(
+                f"{archive.name} was described otherwise: {cause}. Its numbers are now in force, "
+                "but this scene's options and morphs still show the old ones. For the file's own, "
+                "use Scene.load_checkpoint.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
+        self.envs_offset = built.envs_offset
         self._take_notes(notes)
         self._jump(model, built.state, built.initial, None)
 

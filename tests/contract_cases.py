@@ -16,6 +16,7 @@ from .helpers import MODELS
 class Case(NamedTuple):
     populate: Callable  # (scene) -> the entity to drive; it should start in contact
     drive: Callable  # (entity, model, state, x) -> state, for a scalar x of order 1
+    options: js.options.SceneOptions | None = None
 
 
 def _hopper(scene):
@@ -26,8 +27,30 @@ def _hip(robot, model, state, x):
     return robot.control_actuators(jnp.reshape(x, (1,)), state=state)
 
 
+def _on_floor(material, **morph):
+    def populate(scene):
+        scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
+        box = js.morphs.Box(size=(0.12, 0.1, 0.09), pos=(0.01, 0.02, 0.055), **morph)
+        return scene.add_entity(box, material(E=2e4, friction=0.4, muscle_direction=(1, 0, 2)))
+
+    return populate
+
+
+def _flex(muscle, model, state, x):
+    return muscle.set_actuation(0.2 * x, state=state)
+
+
+_TRAY = js.options.MPMOptions(
+    lower_bound=(-0.2, -0.2, 0), upper_bound=(0.2, 0.2, 0.3), grid_density=16
+)
+_FLESH = _on_floor(functools.partial(js.materials.FEM.Muscle, damping=1e-3), resolution=2)
+_IMPLICIT = js.options.SceneOptions(fem=js.options.FEMOptions(integrator="implicit"))
+
 CASES = {
     "rigid": Case(_hopper, _hip),
+    "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
+    "fem": Case(_FLESH, _flex),
+    "fem_implicit": Case(_FLESH, _flex, _IMPLICIT),
 }
 
 N = 9  # enough to be spread over two devices, and not evenly
@@ -35,7 +58,7 @@ N = 9  # enough to be spread over two devices, and not evenly
 
 class Subject:
     def __init__(self, case, n_envs=0):
-        self.scene = js.Scene()
+        self.scene = js.Scene(options=case.options)
         self.entity = case.populate(self.scene)
         self.model, self.start = self.scene.build(n_envs=n_envs)
         self.drive = functools.partial(case.drive, self.entity)

@@ -17,6 +17,7 @@ from ..core.arrays import materialize, matmul, stack
 from ..core.krylov import Linear
 from ..core.pytree import Struct, static, with_leaves
 from ..core.vector import Mat3, Vec3
+from .model import FEMStructure
 
 T = TypeVar("T")
 
@@ -24,10 +25,13 @@ T = TypeVar("T")
 class Bodies(Struct):
     count: int = static()
     index: Array  # of each vertex's entity
+    can_turn: Array  # whether that entity's stress turns with it, as all but the linear law's does
 
     @staticmethod
-    def of(n_vertices: tuple[int, ...]) -> "Bodies":
-        return Bodies(len(n_vertices), spread(np.arange(len(n_vertices), dtype=np.int32), n_vertices))
+    def of(structure: FEMStructure) -> "Bodies":
+        counts = structure.n_vertices
+        index, laws = np.arange(len(counts), dtype=np.int32), np.array(structure.laws)
+        return Bodies(len(counts), spread(index, counts), spread(laws != "linear", counts))
 
     def sums(self, rows: Array) -> Array:
         """(entities, k) from (k, vertices)."""
@@ -42,8 +46,16 @@ class Bodies(Struct):
         moment, whole = self.total((pos * weight, weight))
         return materialize(pos - moment * (1 / whole))
 
-    def solver(self, arms: Vec3, blocks: Mat3) -> tuple[Linear, Linear]:
-        """Rigid motion under an impulse, with `blocks` for the masses: as spins, and as a field."""
+    def spin(self, arms: Vec3, mass: Array, impulse: Vec3) -> Vec3:
+        """The angular velocity that `impulse` would give each entity, were it rigid."""
+        moments = Mat3.outer(arms * mass, arms)
+        moments, torque = self.total((moments, arms.cross(impulse)))
+        scale = 1 / moments.trace()
+        inertia = materialize((moments * -scale).shift(1.0))
+        return materialize(inertia.cofactor() @ torque * (scale / inertia.determinant()))
+
+    def solver(self, arms: Vec3, blocks: Mat3) -> Linear:
+        """The rigid motion under an impulse, with `blocks` in the place of masses."""
         axes = [Vec3.axis(k, arms.x) for k in range(3)]
         modes = jnp.stack([mode.array() for mode in (*axes, *(a.cross(arms) for a in axes))], 1)
         products = matmul(matmul(modes, blocks.array()), modes.swapaxes(1, 2))
@@ -51,15 +63,12 @@ class Bodies(Struct):
         unit = jnp.broadcast_to(jnp.eye(6, dtype=matrix.dtype), matrix.shape)
         inverse = cho_solve((jnp.linalg.cholesky(matrix * (1 + 1e-5 * unit)), True), unit)
 
-        def twist(impulse: Array) -> Array:
+        def motion(impulse: Array) -> Array:
             wrench = self.sums(stack((Vec3(*impulse), arms.cross(Vec3(*impulse)))))
-            return jnp.sum(inverse * wrench[:, None], axis=2)[self.index].T
+            twist = jnp.sum(inverse * wrench[:, None], axis=2)[self.index].T
+            return stack(Vec3(*twist[:3]) + Vec3(*twist[3:]).cross(arms))
 
-        def field(impulse: Array) -> Array:
-            rows = twist(impulse)
-            return stack(Vec3(*rows[:3]) + Vec3(*rows[3:]).cross(arms))
-
-        return lambda impulse: twist(impulse)[3:], field
+        return motion
 
 
 def curved(change: Vec3, spin: Vec3, arms: Vec3, dt: Array) -> Vec3:

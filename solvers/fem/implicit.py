@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..continuum.entities import spread
 from ..core import safe
 from ..core.arrays import materialize, stack, where
 from ..core.krylov import Linear, conjugate_gradients
@@ -30,13 +29,9 @@ _FORCING = 1e-2  # the tolerance of a linear solve within Newton's method
 _PINNED_WEIGHT = 1e4
 
 
-def _bodies(p: Potential) -> Bodies:
-    return Bodies.of(p.setting.structure.n_vertices)
-
-
 def _hessian(p: Potential, v: Array, friction: Vec3) -> tuple[Array, Linear, Linear]:
     """The gradient, the product with the Hessian, and a preconditioner for it."""
-    s, bodies, free = p.setting, _bodies(p), ~p.setting.pinned[None]
+    s, bodies, free = p.setting, p.bodies, ~p.setting.pinned[None]
     internal, internal_product = jax.linearize(p.internal, v)
     blocks = p.vertex_blocks(v, friction)
 
@@ -44,9 +39,8 @@ def _hessian(p: Potential, v: Array, friction: Vec3) -> tuple[Array, Linear, Lin
         moving = jnp.where(free, x, 0.0)
         return jnp.where(free, stack(blocks @ Vec3(*moving)) + internal_product(moving), x)
 
-    return p.gradient(v, internal), multiply, _preconditioner(
-        *lax.stop_gradient((s, bodies, p.pos + Vec3(*v) * s.dt, blocks))
-    )
+    given = lax.stop_gradient((s, bodies, p.pos + Vec3(*v) * s.dt, blocks))
+    return p.gradient(v, p.balanced(v, internal)), multiply, _preconditioner(*given)
 
 
 def _preconditioner(s: Setting, bodies: Bodies, pos: Vec3, blocks: Mat3) -> Linear:
@@ -59,7 +53,7 @@ def _preconditioner(s: Setting, bodies: Bodies, pos: Vec3, blocks: Mat3) -> Line
     diagonal = materialize(diagonal * scale)
     inverse = materialize(diagonal.cofactor() * (scale / diagonal.determinant()))
     anchored = blocks.shift(jnp.where(s.pinned, springs, 0.0))
-    _, rigid = bodies.solver(bodies.arms(pos, anchored.trace()), anchored)
+    rigid = bodies.solver(bodies.arms(pos, anchored.trace()), anchored)
 
     def precondition(impulse: Array) -> Array:
         impulse = jnp.where(free, impulse, 0.0)
@@ -70,12 +64,11 @@ def _preconditioner(s: Setting, bodies: Bodies, pos: Vec3, blocks: Mat3) -> Line
 
 def _path(p: Potential, v: Array, change: Array) -> Callable[[Array], Array]:
     """The velocities at a fraction of a step. Each entity turns along it as a rigid body would."""
-    s, bodies = p.setting, _bodies(p)
+    s, bodies = p.setting, p.bodies
     weight = s.elements.mass * jnp.where(s.pinned, _PINNED_WEIGHT, 1.0).astype(v.dtype)
     arms = bodies.arms(p.pos + Vec3(*v) * s.dt, weight)
-    spin = bodies.solver(arms, Mat3.isotropic(weight))[0](change * weight[None])
-    turns = spread(jnp.array([law != "linear" for law in s.structure.laws]), s.structure.n_vertices)
-    spin = Vec3(*jnp.where((turns & ~s.pinned)[None], spin, 0.0))
+    spin = bodies.spin(arms, weight, Vec3(*change) * weight)
+    spin *= (bodies.can_turn & ~s.pinned).astype(v.dtype)
     return lambda part: v + stack(curved(Vec3(*change) * part, spin * part, arms, s.dt))
 
 
@@ -92,7 +85,7 @@ def _line_search(p: Potential, path: Callable[[Array], Array], first_slope: Arra
 
     def narrow(b: _Bracket) -> _Bracket:
         v, tangent = jax.jvp(path, (b.part,), (jnp.ones_like(b.part),))
-        slope = jnp.sum(p.gradient(v, p.internal(v)) * tangent)
+        slope = jnp.sum(p.gradient(v, p.balanced(v, p.internal(v))) * tangent)
         done = (slope <= -0.2 * first_slope) & ((b.count == 0) | (slope >= 0.2 * first_slope))
         low, high = where(slope < 0, ((b.part, slope), b.high), (b.low, (b.part, slope)))
         secant = jnp.nan_to_num(low[1] / (low[1] - high[1]))
@@ -113,11 +106,11 @@ class _Iterate(NamedTuple):
     count: Array
 
 
-def _minimum(p: Potential) -> tuple[Array, Array]:
+def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
     """The velocities, and whether they have converged."""
     s, eps = p.setting, safe.eps(p.free_vel)
     tolerance = s.structure.tolerance or TOLERANCE[p.free_vel.dtype.name]
-    arms = _bodies(p).arms(p.pos, s.elements.mass)
+    arms = p.bodies.arms(p.pos, s.elements.mass)
     rounding = eps * jnp.max(arms.norm()) / s.dt  # the velocity that changes a strain's last bit
 
     def improve(i: _Iterate) -> _Iterate:
@@ -139,11 +132,10 @@ def _minimum(p: Potential) -> tuple[Array, Array]:
         return _Iterate(v, friction, jnp.minimum(size, i.best), stalls, done, i.count + 1)
 
     zero = jnp.zeros_like(rounding)
-    guess, count = _path(p, p.free_vel * 0, p.free_vel)(zero + 1), zero.astype(jnp.int32)
-    start = _Iterate(guess, Vec3(*guess * 0), zero + jnp.inf, count, count > 0, count)
+    count = zero.astype(jnp.int32)
+    start = _Iterate(guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count)
     most = s.structure.iterations or MOST_ITERATIONS
     end = lax.while_loop(lambda i: ~i.done & (i.count < most), improve, start)
-    if __import__("os").environ.get("DEBUG"): jax.debug.print("newton {} best {} stalls {}", end.count, end.best, end.stalls)
     return end.v, end.done | (s.structure.iterations is not None)
 
 
@@ -176,12 +168,18 @@ def _(primals: tuple[Potential, Array], tangents: tuple[Potential, Array]) -> tu
 
 
 def substep(s: Setting, motion: Motion) -> Motion:
-    p = Potential.of(s, motion, Bodies.of(s.structure.n_vertices))
-    v, converged = _minimum(lax.stop_gradient(p))
-    v = _solution(p, keep(v))
-    return Motion(
-        pos=motion.pos + Vec3(*v) * s.dt,
-        vel=Vec3(*v),
-        support=p.support(v) * (1 / s.dt),
-        status=motion.status | flag(Status.NOT_CONVERGED, ~keep(converged)),
-    )
+    """With planes it solves twice, so that friction starts and ends in the step that contact does."""
+    frictionless = Potential.of(s, motion)
+
+    def solve(last: tuple[Motion, Vec3], _: None) -> tuple[tuple[Motion, Vec3], None]:
+        p = frictionless.with_friction(last[0].support)
+        v, converged = _minimum(*lax.stop_gradient((p, stack(last[0].vel), last[1])))
+        v = _solution(p, keep(v))
+        status = motion.status | flag(Status.NOT_CONVERGED, ~keep(converged))
+        moved = Motion(motion.pos + Vec3(*v) * s.dt, Vec3(*v), p.support(v) * (1 / s.dt), status)
+        return (moved, lax.stop_gradient(p.slip(v)[0])), None
+
+    fixed = lax.stop_gradient(frictionless)
+    guess = _path(fixed, fixed.free_vel * 0, fixed.free_vel)(jnp.ones_like(s.dt))
+    start = motion.replace(vel=Vec3(*guess)), Vec3(*guess * 0)
+    return lax.scan(solve, start, length=2 if len(s.planes) else 1)[0][0]

@@ -3,7 +3,7 @@
     |v - v_free|^2_M / 2 + elastic energy + viscous dissipation + contact + friction.
 
 Contact is a stiff one-sided quadratic. Friction is `limit * sqrt(|slip|^2 + CREEP^2)`, and its limit
-comes from the normal force of the substep before, which keeps the whole a minimisation.
+comes from the normal force of the solve before, which keeps the whole a minimisation.
 """
 
 import jax.numpy as jnp
@@ -26,6 +26,7 @@ class Potential(Struct):
     """Velocities and impulses are arrays of shape (3, vertices)."""
 
     setting: Setting
+    bodies: Bodies
     pos: Vec3
     deformation: Mat3
     free_vel: Array  # where gravity alone would lead
@@ -35,23 +36,32 @@ class Potential(Struct):
     friction_normal: Vec3
 
     @staticmethod
-    def of(s: Setting, motion: Motion, bodies: Bodies) -> "Potential":
-        pos, support, mass = motion.pos, motion.support, s.elements.mass
-        normal = materialize(support.direction(Vec3.axis(2, mass), 1e-12))
-        friction, best = s.friction, jnp.zeros_like(mass)
-        for plane in s.planes:  # the one that bears most of the load
-            share = support.dot(plane.normal)
-            friction = jnp.where(share > best, plane.friction_with(s.friction), friction)
-            best = jnp.maximum(best, share)
+    def of(s: Setting, motion: Motion) -> "Potential":
+        """With no friction yet."""
+        pos, mass, bodies = motion.pos, s.elements.mass, Bodies.of(s.structure)
         return Potential(
             setting=s,
+            bodies=bodies,
             pos=pos,
             deformation=s.elements.gradient(pos),
             free_vel=stack(where(s.pinned, s.pinned_vel, motion.vel + s.gravity * s.dt)),
             least_speeds=[jnp.minimum(-p.distance(pos) / s.dt, PUSH_OUT_SPEED) for p in s.planes],
             contact_mass=jnp.where(s.pinned, 0.0, _CONTACT_MASSES * bodies.total(mass)),
+            friction_limit=jnp.zeros_like(mass),
+            friction_normal=Vec3.axis(2, mass),
+        )
+
+    def with_friction(self, support: Vec3) -> "Potential":
+        """Under these normal forces."""
+        s = self.setting
+        friction, best = s.friction, jnp.zeros_like(s.friction)
+        for plane in s.planes:  # the one that bears most of the load
+            share = support.dot(plane.normal)
+            friction = jnp.where(share > best, plane.friction_with(s.friction), friction)
+            best = jnp.maximum(best, share)
+        return self.replace(
             friction_limit=friction * support.norm() * s.dt,
-            friction_normal=normal,
+            friction_normal=materialize(support.direction(Vec3.axis(2, best), 1e-12)),
         )
 
     def internal(self, v: Array) -> Array:
@@ -61,6 +71,13 @@ class Potential(Struct):
         viscous = None if s.elements.damping is None else (start + rate * (s.dt / 2), rate)
         stress = s.elements.stress(materialize(start + rate * s.dt), s.fibres, viscous)
         return stack(s.elements.forces(stress) * -s.dt)
+
+    def balanced(self, v: Array, internal: Array) -> Array:
+        """`internal` less its net torque. That is rounding alone, but on the scale of E."""
+        bodies, mass = self.bodies, self.setting.elements.mass
+        arms = bodies.arms(self.pos + Vec3(*v) * self.setting.dt, mass)
+        spin = bodies.spin(arms, mass, Vec3(*internal))
+        return internal - stack(spin.cross(arms) * jnp.where(bodies.can_turn, mass, 0.0))
 
     def _pushes(self, v: Array) -> list[tuple[Vec3, Array]]:
         pairs = zip(self.setting.planes, self.least_speeds)

@@ -5,28 +5,47 @@ motion is continuous in its pose. The springs are as stiff as a substep allows w
 a column of height H sinks by 4 g H dt^2 over the spacing of particles.
 """
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array
 
 from ..continuum.planes import PUSH_OUT_SPEED, Planes
 from ..core import safe
 from ..core.arrays import materialize
-from ..core.vector import Vec3
+from ..core.vector import Mat3, Vec3
 
 _STIFFNESS = 0.25  # of a spring, in units of a particle's mass over dt^2
 _DAMPING = 0.5  # in units of its mass over dt
 
 
+class Kick(NamedTuple):
+    """For each unit of a particle's mass."""
+
+    impulse: Vec3
+    moment: Mat3  # the normal impulse times its arm, which reaches the particle's rim
+    shear: Vec3  # the new stretch of friction's spring
+
+
 def kick(
-    planes: Planes, pos: Vec3, vel: Vec3, shear: Vec3, radius: Array, friction: Array, dt: Array
-) -> tuple[Vec3, Vec3]:
-    """The impulse on each unit of mass, and the new stretch of friction's spring."""
-    push, limit = Vec3(*[jnp.zeros_like(radius)] * 3), jnp.zeros_like(radius)
+    planes: Planes,
+    pos: Vec3,
+    vel: Vec3,
+    shear: Vec3,
+    radius: Array,
+    friction: Array,
+    dt: Array,
+) -> Kick:
+    zero = jnp.zeros_like(radius)
+    push, limit, moment = Vec3(zero, zero, zero), zero, Mat3.isotropic(zero)
+    sizes = []
     for plane in planes:
         spring = (radius - plane.distance(pos)) * (_STIFFNESS / dt)
         size = jnp.minimum(spring, _DAMPING * PUSH_OUT_SPEED) - _DAMPING * vel.dot(plane.normal)
-        size = jnp.maximum(size, 0)
+        sizes.append(jnp.maximum(size, 0))
+    for plane, size in zip(planes, materialize(sizes)):
         push, limit = push + plane.normal * size, limit + plane.friction_with(friction) * size
+        moment += Mat3.outer(plane.normal, plane.normal) * size
     push, limit = materialize((push, limit))
     normal = materialize(push * safe.divide(1.0, push.norm()))
     shear = materialize((shear + vel * dt).reject(normal))
@@ -34,7 +53,7 @@ def kick(
     held, kept = materialize(
         (_within(limit, drag.norm()), _within(limit * (dt / _STIFFNESS), shear.norm()))
     )
-    return push - drag * held, shear * kept
+    return Kick(push - drag * held, moment * -radius, shear * kept)
 
 
 def _within(limit: Array, size: Array) -> Array:

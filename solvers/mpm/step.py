@@ -6,6 +6,7 @@ particles, so all that the grid does is to divide momentum by mass.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..continuum.entities import fibres_of, spread
@@ -16,6 +17,7 @@ from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Mat3, Vec3
 from .contact import kick
+from .crowding import relief
 from .grid import stencil_of
 from .model import MPMModel
 from .particles import Particles, longest_explicit_step, particles_of
@@ -62,22 +64,30 @@ def step(
     fibres, friction = fibres_of(model, counts, state.actuation), spread(model.friction, counts)
     planes, fall = planes.with_walls(grid.bounds), Vec3.of(derived.gravity * dt)
     moving, by_metre = free.astype(dt.dtype), active.astype(dt.dtype) / grid.spacing
+    is_liquid = spread(np.array([law == "liquid" for law in structure.laws]), counts)
+    cells = jnp.where(active, model.volume / grid.spacing**3, 0.0)
+    filling = cells if "liquid" in structure.laws else None
 
     def substep(m: _Motion) -> _Motion:
         f, plastic, stress, _ = particles.respond(m.f, m.c, m.plastic, fibres)
-        push, shear = kick(planes, m.pos, m.vel, m.shear, model.radius, friction, dt)
+        push, moment, shear = kick(planes, m.pos, m.vel, m.shear, model.radius, friction, dt)
         stencil = stencil_of(grid, m.pos, active)
-        vel, slope = exchange(
+        inertia = m.c * grid.spacing + moment * (4 / grid.spacing)
+        vel, slope, filled = exchange(
             grid.capacities(len(mass)),
             stencil,
             mass,
             (m.vel + (push + fall) * moving) * mass,
-            materialize(m.c * (mass * moving * grid.spacing) + stress * stress_scale),
+            materialize(inertia * (mass * moving) + stress * stress_scale),
+            filling,
         )
         vel, c = materialize((where(free, vel, m.vel), slope * by_metre))
         status = m.status | flag(Status.OUT_OF_BOUNDS, stencil.outside)
         status |= flag(Status.UNSTABLE, jnp.any(active & (vel.dot(vel) > (grid.spacing / dt) ** 2)))
-        return _Motion(m.pos + vel * dt, vel, c, f + c @ f * dt, plastic, shear, status)
+        f += c @ f * dt
+        if filled is not None:
+            f *= jnp.where(is_liquid, relief(filled, f, m.pos, planes, grid.spacing, dt), 1.0)
+        return _Motion(m.pos + vel * dt, vel, c, f, plastic, shear, status)
 
     start = _Motion(
         *(Vec3.of(state.pos), Vec3.of(state.vel), Mat3.of(state.C), Mat3.of(state.F)),

@@ -46,37 +46,38 @@ def _recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _shares(place: Array, load: Array) -> Array:
-    """(9 columns, particles, 3 nodes x 4 channels) from the rows of `load`: see `exchange`."""
+    """(9 columns, particles, 3 nodes x channels) from the rows of `load`: see `exchange`."""
     w, offset = _weights(place), np.arange(3, dtype=place.dtype)
-    value, *slopes = (load[4 * k : 4 * k + 4][None, None, None] for k in range(4))
+    value, *slopes = load.reshape(4, 1, 1, 1, -1, load.shape[-1])
     weight = 1.0
     for axis, slope in enumerate(slopes):
         shape = [3 if k == axis else 1 for k in range(4)]
         value = value + offset.reshape(*shape, 1) * slope
         weight = weight * w[:, axis].reshape(*shape, -1)
-    return _stored(weight * value).reshape(9, 12, -1).swapaxes(1, 2)
+    return _stored(weight * value).reshape(9, -1, load.shape[-1]).swapaxes(1, 2)
 
 
 def _to_grid(capacity: int, columns: Array, first: Array, place: Array, load: Array) -> Array:
-    """(nodes, 4): momentum and mass."""
-    windows = lax.ScatterDimensionNumbers((2,), (), (0,))
+    """(nodes, channels): mass, momentum, and any field."""
+    width, windows = load.shape[1] // 4, lax.ScatterDimensionNumbers((2,), (), (0,))
 
     def add(nodes: Array, tile: tuple[Array, ...]) -> tuple[Array, None]:
-        starts = 4 * (columns[:, None] + tile[0][None])
+        starts = width * (columns[:, None] + tile[0][None])
         shares = _recomputed(_shares)(*tile[1:])
         return lax.scatter_add(nodes, starts[..., None], shares, windows, mode=_IN_BOUNDS), None
 
-    empty = jnp.zeros_like(load, shape=4 * capacity)
-    return lax.scan(add, empty, (first, place, load))[0].reshape(capacity, 4)
+    empty = jnp.zeros_like(load, shape=width * capacity)
+    return lax.scan(add, empty, (first, place, load))[0].reshape(capacity, width)
 
 
-def _from_grid(velocity: Array, columns: Array, first: Array, place: Array) -> Array:
-    """(tiles, 12, particles): the mean velocity, and its moments about the lowest node."""
-    windows, flat = lax.GatherDimensionNumbers((1,), (), (0,)), velocity.reshape(-1)
+def _from_grid(values: Array, columns: Array, first: Array, place: Array) -> Array:
+    """(tiles, 4 x channels, particles): the means, and their moments about the lowest node."""
+    windows, flat = lax.GatherDimensionNumbers((1,), (), (0,)), values.reshape(-1)
+    width = values.shape[1]
 
     def gather(tile: tuple[Array, Array]) -> Array:
-        starts, w = 3 * (columns[:, None] + tile[0][None]), _weights(tile[1])
-        nodes = lax.gather(flat, starts[..., None], windows, (9,), mode=_IN_BOUNDS)
+        starts, w = width * (columns[:, None] + tile[0][None]), _weights(tile[1])
+        nodes = lax.gather(flat, starts[..., None], windows, (3 * width,), mode=_IN_BOUNDS)
 
         def along(axis: int, values: Array) -> tuple[Array, Array]:
             a, b, c = (
@@ -85,7 +86,7 @@ def _from_grid(velocity: Array, columns: Array, first: Array, place: Array) -> A
             )
             return a + b + c, b + 2 * c
 
-        mean, by_x = _stored(along(0, _stored(nodes).reshape(3, 3, 3, 3, -1)))
+        mean, by_x = _stored(along(0, _stored(nodes).reshape(3, 3, 3, width, -1)))
         (mean, by_y), by_x = _stored((along(1, mean), along(1, by_x)[0]))
         mean, by_z = along(2, mean)
         return jnp.concatenate([mean, along(2, by_x)[0], along(2, by_y)[0], by_z])
@@ -95,16 +96,26 @@ def _from_grid(velocity: Array, columns: Array, first: Array, place: Array) -> A
 
 def _through_grid(capacity: int, columns: Array, first: Array, place: Array, load: Array) -> Array:
     nodes = _to_grid(capacity, columns, first, place, load)
-    velocity = nodes[:, :3] * (1 / (nodes[:, 3:] + safe.eps(nodes) ** 2))
-    return _from_grid(velocity, columns, first, place)
+    is_momentum = np.arange(1, nodes.shape[1])[None] < 4
+    scale = jnp.where(is_momentum, 1 / (nodes[:, :1] + safe.eps(nodes) ** 2), 1.0)
+    return _from_grid(nodes[:, 1:] * scale, columns, first, place)
 
 
 def exchange(
-    capacities: tuple[int, ...], stencil: Stencil, mass: Array, momentum: Vec3, affine: Mat3
-) -> tuple[Vec3, Mat3]:
-    """Each particle's new velocity, and its gradient by cells. Masses should be of order 1."""
-    none = jnp.zeros_like(mass)
-    load = [(momentum - affine @ stencil.place, mass), *((column, none) for column in affine)]
+    capacities: tuple[int, ...],
+    stencil: Stencil,
+    mass: Array,
+    momentum: Vec3,
+    affine: Mat3,
+    field: Array | None,
+) -> tuple[Vec3, Mat3, Array | None]:
+    """Each particle's new velocity, its gradient by cells, and the sum of `field` in a cell there.
+
+    Masses should be of order 1.
+    """
+    none, extra = jnp.zeros_like(mass), [] if field is None else [field]
+    load = [(mass, momentum - affine @ stencil.place, extra)]
+    load += [(none, column, [none] * len(extra)) for column in affine]
     tiles = map(_tiled, (stencil.first, stack(stencil.place), stack(load)))
     ways = [functools.partial(_through_grid, capacity) for capacity in capacities]
     if len(ways) == 1:
@@ -113,6 +124,7 @@ def exchange(
         least = jnp.sum(stencil.n_nodes > np.array(capacities[:-1], np.int32), dtype=jnp.int32)
         ways = [_recomputed(way) for way in ways]
         sums = lax.switch(most_in_batch(least), ways, stencil.columns, *tiles)
-    rows = jnp.unstack(_stored(jnp.moveaxis(sums, 0, 1).reshape(12, -1))[:, : len(mass)])
-    velocity, *moments = (Vec3(*rows[k : k + 3]) for k in range(0, 12, 3))
-    return velocity, (Mat3(*moments) - Mat3.outer(velocity, stencil.place)) * 4.0
+    rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, 3 + len(extra), -1))[..., : len(mass)]
+    velocity, *moments = (Vec3(*part[:3]) for part in rows)
+    slope = (Mat3(*moments) - Mat3.outer(velocity, stencil.place)) * 4.0
+    return velocity, slope, rows[0, 3] if extra else None

@@ -6,7 +6,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from .validation import Count, Finite, Frozen, Positive, Vector
 
-__all__ = ["FEMOptions", "MPMOptions", "ProfilingOptions", "RigidOptions", "SceneOptions", "SimOptions", "ViewerOptions"]
+__all__ = [
+    "FEMOptions",
+    "MPMOptions",
+    "ProfilingOptions",
+    "RigidOptions",
+    "SceneOptions",
+    "SimOptions",
+    "ViewerOptions",
+]
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 

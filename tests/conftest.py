@@ -47,6 +47,16 @@ def write(tmp_path):
     return write
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the quick suite quick as solvers join the contract."""
+    for item in items:
+        name = getattr(getattr(item, "callspec", None), "params", {}).get("case")
+        later = name not in (None, next(iter(CASES))) and item.get_closest_marker("thorough")
+        if later or (name in CASES and not CASES[name].quick):
+            item.add_marker(pytest.mark.validate)
+
+
 def pytest_terminal_summary(terminalreporter):
     """Print the figures that tests gave to `record_property`."""
     reports = sorted(terminalreporter.stats.get("passed", []), key=lambda report: report.nodeid)

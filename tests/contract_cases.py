@@ -17,6 +17,7 @@ class Case(NamedTuple):
     populate: Callable  # (scene) -> the entity to drive; it should start in contact
     drive: Callable  # (entity, model, state, x) -> state, for a scalar x of order 1
     options: js.options.SceneOptions | None = None
+    quick: bool = True  # or else only `make validate` runs it
 
 
 def _hopper(scene):
@@ -50,7 +51,7 @@ CASES = {
     "rigid": Case(_hopper, _hip),
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
     "fem": Case(_FLESH, _flex),
-    "fem_implicit": Case(_FLESH, _flex, _IMPLICIT),
+    "fem_implicit": Case(_FLESH, _flex, _IMPLICIT, quick=False),
 }
 
 N = 9  # enough to be spread over two devices, and not evenly

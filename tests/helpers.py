@@ -11,6 +11,7 @@ from pathlib import Path
 import jax
 import mujoco
 import numpy as np
+import pytest
 
 import jaxsim as js
 
@@ -111,3 +112,26 @@ def playground(n_envs=0, build=True):
     if build:
         scene.build(n_envs=n_envs)
     return scene, robot, ball
+
+
+def soft_scene(morph, material, *, floor=False, n_envs=0, mpm=None, fem=None, **sim):
+    """A built scene and its deformable entity. `mpm` and `fem` are arguments of their options."""
+    scene = js.Scene(
+        js.options.SimOptions(**{"stiffness_headroom": 1, **sim}),
+        mpm_options=js.options.MPMOptions(**mpm or {}),
+        fem_options=js.options.FEMOptions(**fem or {}),
+    )
+    if floor:
+        scene.add_entity(js.morphs.Plane() if floor is True else floor)
+    entity = scene.add_entity(morph, material)
+    scene.build(n_envs=n_envs)
+    return scene, entity
+
+
+def domain(lower, upper, grid_density):
+    return {"lower_bound": lower, "upper_bound": upper, "grid_density": grid_density}
+
+
+def long(*values, **named):
+    """A case for `make validate` alone."""
+    return pytest.param(*values, marks=pytest.mark.validate, **named)

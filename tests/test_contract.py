@@ -29,19 +29,19 @@ def test_float32_stays_float32_in_64_bit_mode_with_no_implicit_promotion(case):
         jax.numpy_dtype_promotion("strict"),
         jax.numpy_rank_promotion("raise"),
     ):
-        program = str(jax.make_jaxpr(jax.grad(s.loss))(s.model, s.start, xs))
+        program = str(jax.make_jaxpr(jax.grad(s.loss, allow_int=True))(s.model, s.start, xs))
     assert "f32[" in program
     assert not [line for line in program.splitlines() if ":f64[" in line and ":f64[]" not in line]
 
 
 def test_no_product_depends_on_the_default_precision(case):
     s = Subject(case)
-    program = jax.jit(jax.grad(s.loss)).lower(s.model, s.start, inputs(3)).as_text()
+    program = jax.jit(jax.grad(s.loss, allow_int=True)).lower(s.model, s.start, inputs(3)).as_text()
     products = [line for line in program.splitlines() if "dot_general" in line]
     assert all("HIGHEST" in line for line in products)
 
 
-@pytest.mark.parametrize("n_envs", [0, N, N + 1])
+@pytest.mark.parametrize("n_envs", [0, N, pytest.param(N + 1, marks=pytest.mark.thorough)])
 def test_one_compilation_serves_every_origin_of_a_state(case, n_envs):
     s, twin = Subject(case, n_envs), Subject(case, n_envs)
     step = jax.jit(js.step)
@@ -71,6 +71,7 @@ def test_batch_equals_vmap_equals_loop(case):
         assert_close(js.step(s.model, jax.device_get(js.take(state, i))), js.take(batch, i), 1e-4)
 
 
+@pytest.mark.thorough
 def test_parameters_vary_by_environment(case):
     s = Subject(case, N)
     gravity = np.outer(np.linspace(1, 20, N), [0.1, 0, -1])

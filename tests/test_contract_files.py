@@ -59,7 +59,7 @@ WAYS = {
 }
 
 
-@pytest.mark.parametrize("n_envs", [0, N])
+@pytest.mark.parametrize("n_envs", [0, pytest.param(N, marks=pytest.mark.thorough)])
 def test_a_copy_is_the_same_world(case, precision, n_envs, tmp_path, monkeypatch):
     monkeypatch.setattr(js, "init", lambda **_: None)  # a script's call would outlast this test
     s = lived_in(case, n_envs)
@@ -76,7 +76,7 @@ def test_a_copy_is_the_same_world(case, precision, n_envs, tmp_path, monkeypatch
         assert other.get_state().steps.max() == scene.get_state().steps.max() - 10
 
 
-@pytest.mark.parametrize("n_envs", [0, N])
+@pytest.mark.parametrize("n_envs", [0, pytest.param(N, marks=pytest.mark.thorough)])
 def test_a_state_or_a_model_travels_alone(case, precision, n_envs):
     scene = lived_in(case, n_envs).scene
     model, state, step = scene.model, scene.get_state(), fresh_step()
@@ -124,6 +124,7 @@ def test_a_recording_holds_every_step(case, mode, tmp_path):
         assert js.states_equal(trajectory.scene.get_state(), states[-1])
 
 
+@pytest.mark.thorough
 def test_a_new_process_goes_on_bit_for_bit(case, tmp_path):
     expected = {}
     for bits in (32, 64):

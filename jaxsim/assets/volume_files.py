@@ -29,7 +29,9 @@ def read_tetrahedra(path: Path) -> Mesh:
     try:
         mesh = reader.read(str(path))
     except Exception as error:  # each format's parser has errors of its own
-        raise AssetError(f"{path} cannot be read as a mesh ({error!r}). Export it again.") from error
+        raise AssetError(
+            f"{path} cannot be read as a mesh ({error!r}). Export it again."
+        ) from error
     kinds = sorted({block.type for block in mesh.cells})
     tets = [block.data[:, :4] for block in mesh.cells if block.type.startswith("tetra")]
     if not tets or mesh.points.shape[1] != 3 or any(k.startswith(_SOLID_CELLS) for k in kinds):

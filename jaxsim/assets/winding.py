@@ -32,7 +32,9 @@ def oriented(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
     kept = np.bincount(sides[:n], mesh.area_faces, sides.max() + 1)  # the larger share stays
     flip = (kept[sides[:n]], sides[:n]), (kept[sides[n:]], sides[n:])
     flipped = (flip[0][0] < flip[1][0]) | ((flip[0][0] == flip[1][0]) & (flip[0][1] > flip[1][1]))
-    return trimesh.Trimesh(mesh.vertices, np.where(flipped[:, None], mesh.faces[:, ::-1], mesh.faces))
+    return trimesh.Trimesh(
+        mesh.vertices, np.where(flipped[:, None], mesh.faces[:, ::-1], mesh.faces)
+    )
 
 
 def _exact(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -57,7 +59,9 @@ def _solid_angle(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
         angle[near] = np.concatenate([_exact(triangles, block) for block in blocks])
     else:
         order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")
-        angle[near] = sum(_solid_angle(triangles[h], points[near]) for h in np.array_split(order, 2))
+        angle[near] = sum(
+            _solid_angle(triangles[h], points[near]) for h in np.array_split(order, 2)
+        )
     return np.asarray(angle)
 
 

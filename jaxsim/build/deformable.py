@@ -31,7 +31,9 @@ def parameters(
     }
     fields |= dict.fromkeys(("muscle_direction", "muscle_group"))
     if any(entity.body.n_groups for entity in entities):
-        fields["muscle_direction"] = np.repeat([e.body.muscle_direction for e in entities], counts, 0)
+        fields["muscle_direction"] = np.repeat(
+            [e.body.muscle_direction for e in entities], counts, 0
+        )
         fields["muscle_group"] = np.zeros(sum(counts), np.int32)
     gravity = getattr(options, entities[0].solver).gravity
     fields["gravity"] = np.array(gravity) if gravity != options.sim.gravity else None

@@ -43,7 +43,9 @@ def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimS
     planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name != "rigid")
     warn_of_missing_contact(desc)
     array: Any = np.array
-    model = Model(layout, tuple(counts.items()), planes, array(sim.dt), array(sim.gravity), **models)
+    model = Model(
+        layout, tuple(counts.items()), planes, array(sim.dt), array(sim.gravity), **models
+    )
     state = SimState(
         layout, array(0.0), array(0.0), array(0, np.int32), array(0, np.int32), **states
     )

@@ -167,4 +167,6 @@ class DeformableMaterial(DeformableMotion):
         access = self._muscle(envs_idx, state, model)
         rows = access.rows("groups")
         value = access.value(actuation, shape_of(rows), "actuation", scalar=True, finite=False)
-        return access.commit(access.part.replace(actuation=access.assigned("actuation", rows, value)))
+        return access.commit(
+            access.part.replace(actuation=access.assigned("actuation", rows, value))
+        )

@@ -100,4 +100,6 @@ class FEMEntity(DeformableMaterial):
     ) -> Any:
         access = self._access(envs_idx, state, model)
         rows = access.rows("vertices", verts_idx_local)
-        return access.commit(access.part.replace(pinned=access.assigned("pinned", rows, np.int32(0))))
+        return access.commit(
+            access.part.replace(pinned=access.assigned("pinned", rows, np.int32(0)))
+        )

@@ -51,4 +51,6 @@ class MPMEntity(DeformableMaterial):
     ) -> Any:
         access = self._access(envs_idx, state, model)
         rows = access.rows("particles", particles_idx_local)
-        return access.commit(access.part.replace(pinned=access.assigned("pinned", rows, np.int32(0))))
+        return access.commit(
+            access.part.replace(pinned=access.assigned("pinned", rows, np.int32(0)))
+        )

@@ -45,7 +45,14 @@ def rotation(f: Mat3) -> Mat3:
     """The rotation nearest to `f`. Where several are as near, it is a mean of them."""
     cofactor = f.cofactor()
     square, cofactor_square, det, *products = materialize(
-        (f.dot(f), cofactor.dot(cofactor), f.determinant(), f.x.dot(f.y), f.y.dot(f.z), f.z.dot(f.x))
+        (
+            f.dot(f),
+            cofactor.dot(cofactor),
+            f.determinant(),
+            f.x.dot(f.y),
+            f.y.dot(f.z),
+            f.z.dot(f.x),
+        )
     )
     t = _largest_root(square, cofactor_square, det)
     t, scale = materialize((t, 1 / _slope(t, square, det)))

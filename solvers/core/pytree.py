@@ -30,7 +30,9 @@ def array(
         between: Only values strictly between these two are physical.
     """
     metadata = {"rank": rank, "role": role, "unbounded": unbounded, "nonnegative": nonnegative}
-    return dataclasses.field(metadata={**metadata, "semidefinite": semidefinite, "between": between})
+    return dataclasses.field(
+        metadata={**metadata, "semidefinite": semidefinite, "between": between}
+    )
 
 
 def static() -> Any:

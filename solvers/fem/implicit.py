@@ -133,7 +133,9 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
 
     zero = jnp.zeros_like(rounding)
     count = zero.astype(jnp.int32)
-    start = _Iterate(guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count)
+    start = _Iterate(
+        guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count
+    )
     most = s.structure.iterations or MOST_ITERATIONS
     end = lax.while_loop(lambda i: ~i.done & (i.count < most), improve, start)
     return end.v, end.done | (s.structure.iterations is not None)

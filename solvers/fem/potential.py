@@ -106,7 +106,9 @@ class Potential(Struct):
         direction, speed = self.slip(v)
         normal = self.friction_normal
         bent = Mat3.outer(normal, normal) + Mat3.outer(friction, direction).symmetric()
-        blocks = (bent.shift(-1.0) * (-self.friction_limit / speed)).shift(self.setting.elements.mass)
+        blocks = (bent.shift(-1.0) * (-self.friction_limit / speed)).shift(
+            self.setting.elements.mass
+        )
         for normal, lack in self._pushes(v):
             blocks += Mat3.outer(normal, normal * jnp.where(lack > 0, self.contact_mass, 0.0))
         return materialize(blocks)

@@ -37,8 +37,11 @@ def init(
     if not isinstance(compile_cache, bool):
         jax.config.update("jax_compilation_cache_dir", os.fspath(compile_cache))
     elif compile_cache and not jax.config.values["jax_compilation_cache_dir"]:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "jaxsim"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxsim"
 
 
 def _make_cpu_devices(wanted: int | None) -> None:

@@ -31,6 +31,15 @@ def precision(request):
         yield request.param
 
 
+@pytest.fixture
+def optimised():
+    """For a test that runs for longer than it compiles."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture(params=CASES)
 def case(request):
     return CASES[request.param]

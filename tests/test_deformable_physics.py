@@ -1,6 +1,5 @@
 """What holds in both MPM and FEM, against conservation laws and closed forms."""
 
-import jax
 import numpy as np
 import pytest
 
@@ -187,13 +186,13 @@ def test_a_hanging_bar_of_two_stiffnesses_has_the_stress_of_its_weight(solver):
     assert body.get_vel()[2] == pytest.approx(-G * 0.05, rel=0.02)
 
 
-@pytest.mark.parametrize("integrator", ["explicit", long("implicit")])
+@pytest.mark.parametrize("integrator", ["explicit", long(None)])
 def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):
     scene = js.Scene(
         mpm_options=js.options.MPMOptions(**ROOM),
         fem_options=js.options.FEMOptions(integrator=integrator),
     )
-    materials = (FEM.Elastic(E=1e4, damping=0.1), MPM.Elastic(E=2e4), js.materials.Rigid())
+    materials = (FEM.Elastic(E=1e3, damping=0.1), MPM.Elastic(E=2e4), js.materials.Rigid())
     balls = [
         scene.add_entity(js.morphs.Sphere(radius=0.05, pos=(0.15 * i - 0.15, 0, 0.2)), material)
         for i, material in enumerate(materials)
@@ -220,11 +219,18 @@ def test_stiffening_past_the_headroom_sets_the_status(solver):
     ball.set_velocity((3, -2, 1.5))
     ball.set_material(E=4e5)
     run(scene, 15)
-    ball.set_material(E=4e7)
-    with pytest.raises(js.SimulationError, match="stiffness_headroom|BLOW_UP"):
-        scene.step()
-    state = js.step(scene.model, js.step(scene.model, scene.get_state()))
-    assert state.status & js.Status.BLOW_UP and np.isfinite(jax.tree.leaves(state)[4]).all()
     scene.reset()
     ball.set_material(E=6e5)
-    assert js.step(scene.model, scene.get_state()).status == js.Status.UNSTABLE
+    with pytest.raises(js.SimulationError, match=r"UNSTABLE.*stiffness_headroom"):
+        scene.step()
+
+
+def test_an_explosion_is_a_blow_up():
+    scene, box = soft_scene(js.morphs.Box(size=(0.1,) * 3, resolution=2), FEM.Elastic(E=1e4))
+    box.set_material(E=1e9)
+    box.set_particles_pos(box.get_particles_pos() * 1.01)
+    with pytest.raises(js.SimulationError, match="BLOW_UP"):
+        for _ in range(5):
+            before = box.get_particles_pos()
+            scene.step()
+    assert np.array_equal(box.get_particles_pos(), before)

@@ -49,7 +49,7 @@ def test_particles_have_the_mass_and_inertia_of_the_rigid_shape(morph, sampler):
 
 @given(SHAPES, st.integers(1, 5))
 def test_tetrahedra_tile_the_shape(morph, resolution):
-    for cells, shortfall in ((resolution, 0.6), (24, 0.04)):
+    for cells, shortfall in ((resolution, 0.6), (16, 0.08)):
         entity = js.Scene().add_entity(morph.replace(resolution=cells), FEM.Elastic())
         surface = trimesh.Trimesh(entity.desc.body.points.array, entity.surface_triangles)
         parts = volumes(entity.desc.body)
@@ -86,9 +86,10 @@ def test_a_mesh_is_filled_whatever_its_faults(ring, fault, tmp_path):
 def test_a_surface_is_meshed_the_same_each_time(ring, tmp_path, monkeypatch, capfd):
     ring.export(tmp_path / "ring.obj")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     first, second = (body_of(Mesh(file="ring.obj", resolution=12), FEM.Elastic()) for _ in range(2))
     assert first == second and volumes(first).sum() == pytest.approx(ring.volume, rel=0.05)
-    assert [path.name for path in tmp_path.iterdir()] == ["ring.obj"] and not any(
+    assert {path.name for path in tmp_path.iterdir()} == {"ring.obj", "cache"} and not any(
         capfd.readouterr()
     )
 

@@ -9,6 +9,8 @@ from jaxsim.materials import FEM
 
 from .helpers import long, run, soft_scene
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 G = 9.81
 IMPLICIT = {"integrator": "implicit"}
 CUBE = js.morphs.Box(size=(0.1, 0.1, 0.1), resolution=4)

@@ -75,6 +75,6 @@ def deformable_body(
         return Tetrahedra(points=Data(points @ turn.T + morph.pos), tets=Data(tets, "i4"), **fields)
     spacing = options.mpm.particle_size or 0.5 / options.mpm.grid_density
     seed = material.seed if material.sampler == "random" else None
-    points, volume = fill(name, _solid(morph), spacing, seed)
+    points, volume, spacing = fill(name, _solid(morph), spacing, seed)
     placed = Data(points @ turn.T + morph.pos)
     return Particles(points=placed, volume=volume, spacing=spacing, **fields)

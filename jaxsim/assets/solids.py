@@ -52,8 +52,14 @@ def primitive(morph: morphs.Morph) -> Solid:
     )
 
 
-def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> tuple[np.ndarray, float]:
-    """Particles, one to a cell of a lattice that fits the bounding box, and the volume of each."""
+class Filling(NamedTuple):
+    points: np.ndarray
+    volume: float  # of each
+    spacing: float  # the least along any axis
+
+
+def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> Filling:
+    """Particles, one to a cell of a lattice that fits the bounding box."""
     counts = np.floor(solid.size / spacing + 0.5)
     if (total := counts.prod()) * _BYTES_A_PARTICLE > host_memory():
         raise SceneError(
@@ -74,4 +80,5 @@ def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> tuple[np.
     cell = float((solid.size / counts).prod())
     # Where particles miss thin parts of the shape, the rest are not made to stand for those.
     exact = solid.volume is not None and 0.5 < solid.volume / (len(points) * cell) < 1.5
-    return points, solid.volume / len(points) if solid.volume and exact else cell
+    volume = solid.volume / len(points) if solid.volume and exact else cell
+    return Filling(points, volume, float((solid.size / counts).min()))

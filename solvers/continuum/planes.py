@@ -12,7 +12,7 @@ from ..core.pytree import Struct
 from ..core.vector import Vec3
 
 PUSH_OUT_SPEED = 1.0
-"""The most speed, in m/s, at which material that lies within a plane is pushed out of it."""
+"""The most speed, in m/s, at which a vertex that lies within a plane is pushed out of it."""
 
 Bounds = tuple[tuple[float, ...], tuple[float, ...]]
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ..continuum.planes import PUSH_OUT_SPEED, Planes
+from ..continuum.planes import Planes
 from ..core import safe
 from ..core.arrays import materialize
 from ..core.vector import Mat3, Vec3
 
 _STIFFNESS = 0.25  # of a spring, in units of a particle's mass over dt^2
 _DAMPING = 0.5  # in units of its mass over dt
+_DEEPEST = 0.5  # in cells: a particle that is further in is pushed no harder
 
 
 class Kick(NamedTuple):
@@ -34,14 +35,15 @@ def kick(
     shear: Vec3,
     radius: Array,
     friction: Array,
+    spacing: float,
     dt: Array,
 ) -> Kick:
     zero = jnp.zeros_like(radius)
     push, limit, moment = Vec3(zero, zero, zero), zero, Mat3.isotropic(zero)
     sizes = []
     for plane in planes:
-        spring = (radius - plane.distance(pos)) * (_STIFFNESS / dt)
-        size = jnp.minimum(spring, _DAMPING * PUSH_OUT_SPEED) - _DAMPING * vel.dot(plane.normal)
+        overlap = jnp.minimum(radius - plane.distance(pos), _DEEPEST * spacing)
+        size = overlap * (_STIFFNESS / dt) - _DAMPING * vel.dot(plane.normal)
         sizes.append(jnp.maximum(size, 0))
     for plane, size in zip(planes, materialize(sizes)):
         push, limit = push + plane.normal * size, limit + plane.friction_with(friction) * size

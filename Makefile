@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-files
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-files
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -22,6 +22,9 @@ lint: $(VENV)/.has-lint $(VENV)/.has-examples
 benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed
 	$(BIN)/python -m benchmarks.rigid --peers $(VENV)-peers/bin/python $(ARGS)
 
+benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
+	$(BIN)/python -m benchmarks.deformable --peers $(VENV)-soft_peers/bin/python $(ARGS)
+
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)
 
@@ -33,7 +36,7 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@touch $@
 
-$(VENV)-peers/.installed: benchmarks/peers.txt
-	$(PYTHON) -m venv $(VENV)-peers
-	$(VENV)-peers/bin/python -m pip install --quiet --requirement $<
+$(VENV)-%/.installed: benchmarks/%.txt
+	$(PYTHON) -m venv $(VENV)-$*
+	$(VENV)-$*/bin/python -m pip install --quiet --requirement $<
 	@touch $@

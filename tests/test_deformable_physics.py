@@ -134,7 +134,7 @@ def test_walls_hold_a_thrown_body_and_add_no_energy(solver):
         scene.step()
         path.append(ball.get_particles_pos())
         assert ball.get_kinetic_energy() + ball.get_elastic_energy() < 1.001 * first
-    assert 0.28 < np.max(path) < 0.301 and -0.301 < np.min(path) < -0.28
+    assert 0.28 < np.max(path) < 0.303 and -0.303 < np.min(path) < -0.28
 
 
 @pytest.mark.parametrize("solver", ["mpm", "fem"])

@@ -23,10 +23,12 @@ def test_a_dropped_box_lands_and_keeps_its_volume_at_default_options(young):
     box = scene.add_entity(js.morphs.Box(size=(0.1,) * 3, pos=(0, 0, 0.15)), FEM.Elastic(E=young))
     scene.build()
     assert scene.model.fem.structure.integrator == ("implicit" if young > 1e9 else "explicit")
+    impact = (1 - 2 * 0.2) * 1.4 / np.sqrt(young / 1000)  # what a wave at 1.4 m/s takes, in passing
     for _ in range(250):
         scene.step()
-        assert box.get_volume() == pytest.approx(1e-3, rel=0.02)
+        assert box.get_volume() == pytest.approx(1e-3, rel=1.1 * impact + 1e-4)
         assert box.get_particles_pos()[:, 2].min() > -1e-4
+    assert box.get_volume() == pytest.approx(1e-3, rel=0.02)
     assert box.get_com()[2] == pytest.approx(0.05, abs=0.003) and scene.get_state().status == 0
 
 
@@ -48,13 +50,13 @@ def sag(resolution, model="stable_neohookean"):
     scene, beam = soft_scene(shape, FEM.Elastic(E=young, nu=0.3, model=model), fem=IMPLICIT, dt=1.0)
     x = beam.get_particles_pos()[:, 0]
     beam.set_vertex_constraints(x < 1e-6)
-    run(scene, 3)
+    run(scene, 2)
     theory = 1000 * G * thickness**2 * length**4 / (8 * young * thickness**4 / 12)
     return float(-beam.get_particles_pos()[x > length - 1e-6, 2].mean() / theory)
 
 
-@pytest.mark.parametrize("cells", [(6,), long((2, 4, 8))], ids=str)
-def test_a_cantilever_sags_as_beam_theory_says(cells, float64, record_property):
+@pytest.mark.parametrize("cells", [(2, 6), long((2, 4, 8))], ids=str)
+def test_a_cantilever_sags_as_beam_theory_says(cells, precision, record_property):
     errors = [abs(sag(10 * n) - 1) for n in cells]
     for n, error in zip(cells, errors):
         record_property(f"error with {n} cells across", error)
@@ -94,7 +96,9 @@ def test_inverted_elements_recover(model, integrator):
 def test_damping_has_its_ratio_and_leaves_a_spin_alone():
     """The first axial mode has w = pi c / L, and its energy decays at the rate damping w^2."""
     bar = js.morphs.Box(size=(0.5, 0.05, 0.05), resolution=(20, 1, 1))
-    scene, body = soft_scene(bar, FEM.Elastic(E=1e5, nu=0, damping=1e-3), gravity=(0, 0, 0))
+    scene, body = soft_scene(
+        bar, FEM.Elastic(E=1e5, nu=0, damping=1e-3), gravity=(0, 0, 0), substeps=50
+    )
     pos = np.asarray(body.get_particles_pos())
 
     def energy_left(vel):

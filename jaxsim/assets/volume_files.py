@@ -39,7 +39,9 @@ def _extra(package: str, path: Path) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise AssetError(f"{path} needs {package} ({error}). Run: pip install {_INSTALL[package]}") from None
+        raise AssetError(
+            f"{path} needs {package} ({error}). Run: pip install {_INSTALL[package]}"
+        ) from None
 
 
 def read_tetrahedra(path: Path) -> Mesh:

@@ -111,7 +111,7 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
     s, eps = p.setting, safe.eps(p.free_vel)
     tolerance = s.structure.tolerance or TOLERANCE[p.free_vel.dtype.name]
     arms = p.bodies.arms(p.pos, s.elements.mass)
-    rounding = eps * jnp.max(arms.norm()) / s.dt  # the velocity that changes a strain's last bit
+    straining = jnp.max(arms.norm()) / s.dt  # the speed that would make a strain of 1
 
     def improve(i: _Iterate) -> _Iterate:
         gradient, multiply, precondition = _hessian(p, i.v, i.friction)
@@ -126,12 +126,12 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
 
         size, scale = jnp.max(jnp.abs(change)), jnp.max(jnp.abs(v))
         stalls = jnp.where(size < 0.7 * i.best, 0, i.stalls + 1)
-        small = size <= tolerance * (scale + CREEP) + rounding
-        stalled = (stalls >= 4) & (size <= 300 * (rounding + eps * scale))
+        small = size <= tolerance * (scale + CREEP) + eps * straining
+        stalled = (stalls >= 4) & (size <= eps**0.6 * (straining + scale))  # on rounding errors
         done = small | stalled | ~jnp.isfinite(size)
         return _Iterate(v, friction, jnp.minimum(size, i.best), stalls, done, i.count + 1)
 
-    zero = jnp.zeros_like(rounding)
+    zero = jnp.zeros_like(straining)
     count = zero.astype(jnp.int32)
     start = _Iterate(
         guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count
@@ -181,7 +181,8 @@ def substep(s: Setting, motion: Motion) -> Motion:
         moved = Motion(motion.pos + Vec3(*v) * s.dt, Vec3(*v), p.support(v) * (1 / s.dt), status)
         return (moved, lax.stop_gradient(p.slip(v)[0])), None
 
-    fixed = lax.stop_gradient(frictionless)
-    guess = _path(fixed, fixed.free_vel * 0, fixed.free_vel)(jnp.ones_like(s.dt))
+    # The first guess leaves out gravity: in a long step, that would tear a body from its pins.
+    fixed, coasting = lax.stop_gradient((frictionless, where(s.pinned, s.pinned_vel, motion.vel)))
+    guess = _path(fixed, fixed.free_vel * 0, stack(coasting))(jnp.ones_like(fixed.setting.dt))
     start = motion.replace(vel=Vec3(*guess)), Vec3(*guess * 0)
     return lax.scan(solve, start, length=2 if len(s.planes) else 1)[0][0]

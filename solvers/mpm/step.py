@@ -70,7 +70,9 @@ def step(
 
     def substep(m: _Motion) -> _Motion:
         f, plastic, stress, _ = particles.respond(m.f, m.c, m.plastic, fibres)
-        push, moment, shear = kick(planes, m.pos, m.vel, m.shear, model.radius, friction, grid.spacing, dt)
+        push, moment, shear = kick(
+            planes, m.pos, m.vel, m.shear, model.radius, friction, grid.spacing, dt
+        )
         stencil = stencil_of(grid, m.pos, active)
         inertia = m.c * grid.spacing + moment * (4 / grid.spacing)
         vel, slope, filled = exchange(

@@ -1,0 +1,71 @@
+"""MPM and FEM beside Genesis and Taichi. Run it with `make benchmark-deformable`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HEADER = """\
+| solver | engine | law | particles or elements | million substeps of one, a second \
+| compile, s | peak memory, MB | mean height, m |
+|---|---|---|--:|--:|--:|--:|--:|"""
+TENFOLD = 10 ** (1 / 3)
+
+
+def measure(peers, solver, engine, model, scale=1.0, gradient=0):
+    job = {"solver": solver, "engine": engine, "model": model, "scale": scale, "gradient": gradient}
+    script = Path(__file__).with_name("deformable_engines.py")
+    command = [sys.executable if engine == "jaxsim" else peers, str(script), json.dumps(job)]
+    with tempfile.TemporaryDirectory() as empty:  # so that every compilation is cold
+        caches = dict.fromkeys(
+            ("XDG_CACHE_HOME", "GS_CACHE_FILE_PATH", "QD_OFFLINE_CACHE_FILE_PATH"), empty
+        )
+        result = subprocess.run(
+            command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | caches
+        )
+    row = json.loads(next(x for x in reversed(result.stdout.splitlines()) if x.startswith("{")))
+    row["rate"] = row["count"] / row["seconds"]
+    work = f", gradient through {gradient:,} substeps" if gradient else ""
+    cells = [solver.upper(), f"{engine} ({row['version']}){work}", model, f"{row['count']:,}"]
+    cells += [f"{row['rate'] / 1e6:.2f}", f"{row['compile']:.1f}", f"{row['peak'] / 1e6:,.0f}"]
+    print(
+        "|",
+        " | ".join([*cells, f"{row['height']:.4f}" if "height" in row else ""]),
+        "|",
+        flush=True,
+    )
+    return row
+
+
+def compare(arguments, solver, model):
+    theirs, ours = (measure(arguments.peers, solver, x, model) for x in ("genesis", "jaxsim"))
+    rate, time = ours["rate"] / theirs["rate"], ours["compile"] / theirs["compile"]
+    yield f"{rate:.1f}x the rate of Genesis, in {time:.2f} of its compile time"
+    large = measure(arguments.peers, solver, "jaxsim", model, TENFOLD)
+    count, time = large["count"] / ours["count"], large["seconds"] / ours["seconds"]
+    yield f"{count:.1f}x the size takes {time:.1f}x the time"
+    if solver == "mpm":
+        theirs, ours = (
+            measure(arguments.peers, solver, x, "neohookean") for x in ("taichi", "jaxsim")
+        )
+        yield f"{ours['rate'] / theirs['rate']:.1f}x the rate of Taichi"
+        if not arguments.quick:
+            measure(arguments.peers, solver, "jaxsim", model, gradient=2000)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", required=True, help="a Python with benchmarks/soft_peers.txt")
+    parser.add_argument("--quick", action="store_true", help="leave out the gradient")
+    arguments = parser.parse_args()
+    print(HEADER, flush=True)
+    laws = {"mpm": "corotated", "fem": "stable_neohookean"}
+    findings = [f"{k.upper()}: {line}" for k in laws for line in compare(arguments, k, laws[k])]
+    print("", *findings, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -20,9 +20,7 @@ def measure(peers, solver, engine, model, scale=1.0, gradient=0):
     script = Path(__file__).with_name("deformable_engines.py")
     command = [sys.executable if engine == "jaxsim" else peers, str(script), json.dumps(job)]
     with tempfile.TemporaryDirectory() as empty:  # so that every compilation is cold
-        caches = dict.fromkeys(
-            ("XDG_CACHE_HOME", "GS_CACHE_FILE_PATH", "QD_OFFLINE_CACHE_FILE_PATH"), empty
-        )
+        caches = {"XDG_CACHE_HOME": empty}
         result = subprocess.run(
             command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | caches
         )
@@ -45,8 +43,8 @@ def compare(arguments, solver, model):
     rate, time = ours["rate"] / theirs["rate"], ours["compile"] / theirs["compile"]
     yield f"{rate:.1f}x the rate of Genesis, in {time:.2f} of its compile time"
     large = measure(arguments.peers, solver, "jaxsim", model, TENFOLD)
-    count, time = large["count"] / ours["count"], large["seconds"] / ours["seconds"]
-    yield f"{count:.1f}x the size takes {time:.1f}x the time"
+    for way, time in large["growth"].items():
+        yield f"{large['count'] / ours['count']:.1f}x the size takes {time:.1f}x the time in a {way}"
     if solver == "mpm":
         theirs, ours = (
             measure(arguments.peers, solver, x, "neohookean") for x in ("taichi", "jaxsim")

@@ -8,9 +8,10 @@ import json
 import resource
 import sys
 import time
+from functools import partial
 
 import numpy as np
-from engines import CORES
+from engines import CORES, fastest
 
 SUBSTEPS, WARM_UP, STEPS = 10, 5, 15
 NU, RHO, CLEARANCE, SPEED = 0.2, 1000.0, 0.005, 0.5
@@ -69,7 +70,25 @@ def jaxsim(job):
     if job["gradient"]:
         return figures | our_gradient(scene, body, job["gradient"], began)
     figures |= timed(scene.step, began)  # which waits for the status, and checks it
-    return figures | {"height": float(body.get_particles_pos()[:, 2].mean())}
+    figures["height"] = float(body.get_particles_pos()[:, 2].mean())
+    return figures | (growth(job, scene) if job["scale"] != 1 else {})
+
+
+def growth(job, large):
+    """Its time over that of the usual size. Timed in turns, so that drift slows both alike."""
+    import jaxsim as js
+
+    scenes, ratios = (large, our_scene(job | {"scale": 1})[0]), {}
+    ways = {
+        "step": lambda scene: js.check(js.step(scene.model, scene.get_state())),
+        "rollout": lambda scene: js.check(
+            js.rollout(scene.model, scene.get_state(), n_steps=10)[0]
+        ),
+    }
+    for name, way in ways.items():
+        turns = [[fastest(partial(way, scene), 1)[0] for scene in scenes] for _ in range(6)]
+        ratios[name] = float(np.median([a / b for a, b in turns[1:]]))
+    return {"growth": ratios}
 
 
 def our_gradient(scene, body, substeps, began):
@@ -117,7 +136,8 @@ def genesis(job):
     body.set_velocity((0, 0, -SPEED))
     figures = timed(scene.step, began)
     count = body.n_particles if job["solver"] == "mpm" else body.n_elements
-    height = float(body.get_state().pos[..., 2].mean())
+    points = body.get_particles_pos() if job["solver"] == "mpm" else body.get_verts_pos()
+    height = float(points[..., 2].mean())
     return figures | {"version": gs.__version__, "count": count, "height": height}
 
 

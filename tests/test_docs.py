@@ -35,3 +35,19 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.validate
+def test_stiffness_is_identified(tmp_path):
+    output = python("examples/identify_stiffness.py", tmp_path / "a.png")
+    rows = [list(map(float, re.findall(r"\d+", line))) for line in output.splitlines()]
+    assert len(rows) == 2 and (tmp_path / "a.png").exists()
+    for found, start, truth in rows:
+        assert found == pytest.approx(truth, rel=0.02) and truth == 2 * start
+
+
+@pytest.mark.validate
+def test_the_crawler_learns(tmp_path):
+    output = python("examples/soft_crawler.py", tmp_path / "a.png")
+    first, best = map(float, re.findall(r"-?\d\.\d+", output))
+    assert best > max(5 * abs(first), 0.1) and (tmp_path / "a.png").exists()

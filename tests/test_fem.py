@@ -1,5 +1,6 @@
 """FEM's own features: stiff material, inversion, damping and constraints."""
 
+import jax
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -55,9 +56,12 @@ def sag(resolution, model="stable_neohookean"):
     return float(-beam.get_particles_pos()[x > length - 1e-6, 2].mean() / theory)
 
 
-@pytest.mark.parametrize("cells", [(2, 6), long((2, 4, 8))], ids=str)
-def test_a_cantilever_sags_as_beam_theory_says(cells, precision, record_property):
-    errors = [abs(sag(10 * n) - 1) for n in cells]
+@pytest.mark.parametrize(
+    "cells, bits", [((7,), 32), long((2, 4, 8), 32), long((2, 4, 8), 64)], ids=str
+)
+def test_a_cantilever_sags_as_beam_theory_says(cells, bits, record_property):
+    with jax.enable_x64(bits == 64):
+        errors = [abs(sag(10 * n) - 1) for n in cells]
     for n, error in zip(cells, errors):
         record_property(f"error with {n} cells across", error)
     assert errors[-1] < 0.05 and all(

@@ -7,6 +7,7 @@ import pytest
 
 import jaxsim as js
 from jaxsim.materials import MPM
+from jaxsim.solvers.mpm import blocks
 
 from .helpers import assert_close, domain, long, run, soft_scene
 
@@ -166,3 +167,24 @@ def test_the_size_of_the_stored_grid_changes_nothing(with_gradient, float64):
     assert np.abs(results[0]).max() > 1e-3
     for result in (*results[1:], *jax.jit(jax.vmap(measure))(gaps)):
         assert_close(result, results[0], 1e-10)
+
+
+@pytest.mark.parametrize("with_gradient", [False, long(True)])
+def test_taking_particles_in_blocks_changes_nothing(with_gradient, float64, monkeypatch):
+    scene = js.Scene(js.options.SimOptions(dt=0.004), mpm_options=js.options.MPMOptions(**TRAY))
+    for x, material in ((-0.04, MPM.Liquid(E=2e4)), (0.04, MPM.Muscle(E=3e4))):
+        body = scene.add_entity(js.morphs.Box(size=(0.08, 0.07, 0.07), pos=(x, 0, 0.035)), material)
+    model, start = scene.build()
+
+    def result():
+        def run(actuation):
+            return js.step(model, body.set_actuation(actuation, state=start)).mpm.vel
+
+        return jax.jit(jax.grad(lambda a: jnp.sum(run(a) ** 2)) if with_gradient else run)(0.2)
+
+    whole = result()
+    monkeypatch.setattr(blocks, "_MOST_UNSPLIT", 0)
+    monkeypatch.setattr(blocks, "_SIZE", 240)
+    jax.clear_caches()
+    assert_close(result(), whole, 1e-10)
+    jax.clear_caches()

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from ..continuum.planes import Bounds
 from ..core import safe
-
+from ..core.arrays import materialize
 from ..core.pytree import Static, Struct
 from ..core.vector import Vec3
 
@@ -45,34 +45,35 @@ class Grid(Static):
 
 
 class Stencil(Struct):
-    """Each particle's 3 x 3 x 3 nodes, in a box that is stored with z fastest."""
+    """Each particle's 3 x 3 x 3 nodes."""
 
-    first: Array  # the index of its lowest node
-    place: Vec3  # from that node, in cells: 0.5 to 1.5
-    columns: Array  # (9,) from `first` to the start of each run of three along z
-    n_nodes: Array  # in the box
-    outside: Array  # whether any particle is beyond the margin, and so taken to be at its edge
+    low: tuple[Array, ...]  # the lowest, by its index along each axis
+    place: Vec3  # of the particle from that node, in cells: 0.5 to 1.5
+    outside: Array  # beyond the margin, and so taken to be at its edge
 
 
-def stencil_of(grid: Grid, pos: Vec3, active: Array) -> Stencil:
-    lows, places, outside = [], [], jnp.zeros_like(active)
+def stencil_of(grid: Grid, pos: Vec3) -> Stencil:
+    lows, places, outside = [], [], jnp.zeros_like(pos.x, bool)
     for x, lower, count in zip(pos, grid.bounds[0], grid.shape):
         cells = (x - (lower - MARGIN * grid.spacing)) * (1 / grid.spacing)
         inside = safe.clip(cells, 0.5, count - 1.5)
-        low = jnp.clip((inside - 0.5).astype(jnp.int32), 0, count - 3)
+        lows.append(jnp.clip((inside - 0.5).astype(jnp.int32), 0, count - 3))
+        places.append(inside - lows[-1].astype(x.dtype))
         outside |= inside != cells
-        lows.append(low)
-        places.append(inside - low.astype(x.dtype))
-    low = lax.optimization_barrier(jnp.stack(lows))
-    least = jnp.min(jnp.where(active[None], low, max(grid.shape)), axis=1)
-    size = jnp.maximum(jnp.max(jnp.where(active[None], low, 0), axis=1) - least, 0) + 3
-    strides = jnp.stack([size[1] * size[2], size[2]])
-    i, j, k = low - least[:, None]
+    return Stencil(lax.optimization_barrier(tuple(lows)), materialize(Vec3(*places)), outside)
+
+
+class Box(Struct):
+    """The nodes around all active particles, stored with z fastest."""
+
+    first: Array  # the index of each particle's lowest node
+    columns: Array  # (9,) from that to the start of each run of three along z
+    n_nodes: Array
+
+
+def box_around(stencil: Stencil, active: Array) -> Box:
+    least = [jnp.min(jnp.where(active, low, 2**30)) for low in stencil.low]
+    i, j, k = own = [jnp.where(active, low - x, 0) for low, x in zip(stencil.low, least)]
+    nx, ny, nz = (jnp.max(index) + 3 for index in own)
     across, along = np.divmod(np.arange(9, dtype=np.int32), 3)
-    return Stencil(
-        first=jnp.where(active, i * strides[0] + j * strides[1] + k, 0),
-        place=Vec3(*places),
-        columns=across * strides[0] + along * strides[1],
-        n_nodes=size[0] * strides[0],
-        outside=jnp.any(outside & active),
-    )
+    return Box((i * ny + j) * nz + k, (across * ny + along) * nz, nx * ny * nz)

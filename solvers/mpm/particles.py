@@ -2,11 +2,12 @@
 
 import dataclasses
 import itertools
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from ..continuum.elasticity import Fibres, Lame, longest_step
+from ..continuum.elasticity import Lame, longest_step
 from ..core.arrays import by_runs, materialize
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3
@@ -21,15 +22,16 @@ class Particles(Struct):
     mass: Array
     matter: Matter
 
-    def respond(self, f: Mat3, rate: Mat3, plastic: Array, fibres: Fibres | None) -> Response:
-        def of_run(kind: tuple[str, bool], fibres: Fibres, *given: Mat3) -> Response:
-            response = LAWS[kind[0]](*given)  # type: ignore[call-arg]
-            if not kind[1]:
-                return response
-            pull = materialize(fibres.stress(response.f)) @ response.f.transpose()
-            return response._replace(stress=response.stress + pull)
 
-        return by_runs(self.runs, of_run, fibres, f, rate, plastic, self.matter)
+def respond(
+    kind: tuple[str, bool], f: Mat3, rate: Mat3, plastic: Array, matter: Matter, fibres: Any
+) -> Response:
+    """Of particles of one run."""
+    response = LAWS[kind[0]](f, rate, plastic, matter)
+    if not kind[1]:
+        return response
+    pull = materialize(fibres.stress(response.f)) @ response.f.transpose()
+    return response._replace(stress=response.stress + pull)
 
 
 def particles_of(model: MPMModel) -> Particles:

@@ -5,16 +5,18 @@ from jax import Array
 
 from ..continuum.entities import fibres_of
 from ..core import safe
+from ..core.arrays import by_runs
 from ..core.vector import Mat3
 from .laws import Response
 from .model import MPMModel
-from .particles import particles_of
+from .particles import particles_of, respond
 from .state import MPMSolverState
 
 
 def _response(model: MPMModel, state: MPMSolverState) -> Response:
     fibres = fibres_of(model, model.structure.n_particles, state.actuation)
-    return particles_of(model).respond(Mat3.of(state.F), Mat3.of(state.C), state.plastic, fibres)
+    particles, f, rate = particles_of(model), Mat3.of(state.F), Mat3.of(state.C)
+    return by_runs(particles.runs, respond, f, rate, state.plastic, particles.matter, fibres)
 
 
 def _present(model: MPMModel, state: MPMSolverState) -> Array:

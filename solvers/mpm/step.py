@@ -5,24 +5,29 @@ velocity and its gradient C, and moves it: x += dt v and F += dt C F. Gravity an
 particles, so all that the grid does is to divide momentum by mass.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..continuum.elasticity import Fibres
 from ..continuum.entities import fibres_of, spread
 from ..continuum.planes import Planes
 from ..core.arrays import materialize, where
 from ..core.checkpointing import repeat
-from ..core.pytree import Struct
+from ..core.pytree import Struct, static
 from ..core.status import Status, flag
 from ..core.vector import Mat3, Vec3
+from .blocks import Blocks
 from .contact import kick
 from .crowding import relief
-from .grid import stencil_of
+from .grid import Grid, Stencil, box_around, stencil_of
+from .laws import Matter
 from .model import MPMModel
-from .particles import Particles, longest_explicit_step, particles_of
+from .particles import Particles, longest_explicit_step, particles_of, respond
 from .state import MPMSolverState
-from .transfer import exchange
+from .transfer import Load, exchange, received
 
 _PINNED_MASS = 1e6  # a pinned particle holds the grid around it by weighing this many times more
 
@@ -34,6 +39,12 @@ class Derived(Struct):
     status: Array
 
 
+def derive(model: MPMModel, dt: Array, gravity: Array) -> Derived:
+    too_long = dt > longest_explicit_step(lax.stop_gradient(model))
+    gravity = gravity if model.gravity is None else model.gravity
+    return Derived(dt, gravity, particles_of(model), flag(Status.UNSTABLE, too_long))
+
+
 class _Motion(Struct):
     pos: Vec3
     vel: Vec3
@@ -41,63 +52,90 @@ class _Motion(Struct):
     f: Mat3
     plastic: Array
     shear: Vec3
-    status: Array
 
 
-def derive(model: MPMModel, dt: Array, gravity: Array) -> Derived:
-    too_long = dt > longest_explicit_step(lax.stop_gradient(model))
-    gravity = gravity if model.gravity is None else model.gravity
-    return Derived(dt, gravity, particles_of(model), flag(Status.UNSTABLE, too_long))
+class _Traits(Struct):
+    """What stays the same of each particle through the substeps of a step."""
+
+    matter: Matter
+    fibres: Fibres | None
+    radius: Array
+    friction: Array
+    is_liquid: Array
+    mass: Array  # in units of the lightest; 0 if it is off
+    volume: Array  # over the mass of the lightest; 0 if it is off
+    active: Array
+    free: Array
+
+
+class _Setting(Struct):
+    grid: Grid = static()
+    has_liquid: bool = static()
+    planes: Planes
+    dt: Array
+    fall: Vec3  # the speed that gravity adds in a substep
+    unit_mass: Array
+
+    def send(self, kind: tuple[str, bool], p: _Traits, m: _Motion) -> tuple[Any, Stencil, Load]:
+        dt, dx, moving = self.dt, self.grid.spacing, p.free.astype(self.dt.dtype)
+        f, plastic, stress, _ = respond(kind, m.f, m.c, m.plastic, p.matter, p.fibres)
+        push, moment, shear = kick(self.planes, m.pos, m.vel, m.shear, p.radius, p.friction, dx, dt)
+        stencil, inertia = stencil_of(self.grid, m.pos), m.c * dx + moment * (4 / dx)
+        affine = materialize(inertia * (p.mass * moving) - stress * (p.volume * (4 * dt / dx)))
+        momentum = (m.vel + (push + self.fall) * moving) * p.mass - affine @ stencil.place
+        filling = p.volume * (self.unit_mass / dx**3) if self.has_liquid else None
+        return (f, plastic, shear), stencil, Load(p.mass, momentum, affine, filling)
+
+    def receive(self, p: _Traits, m: _Motion, place: Vec3, sums: Array) -> tuple[Any, Array]:
+        """The new position, velocity, C and F, and whether the particle crossed a whole cell."""
+        dt, dx = self.dt, self.grid.spacing
+        vel, slope, filled = received(sums, place)
+        vel, c = materialize((where(p.free, vel, m.vel), slope * (p.active.astype(dt.dtype) / dx)))
+        f = m.f + c @ m.f * dt
+        if filled is not None:
+            f *= jnp.where(p.is_liquid, relief(filled, f, m.pos, self.planes, dx, dt), 1.0)
+        return (m.pos + vel * dt, vel, c, f), vel.dot(vel) > (dx / dt) ** 2
+
+
+def _traits(
+    model: MPMModel, particles: Particles, state: MPMSolverState, blocks: Blocks, unit_mass: Array
+) -> _Traits:
+    counts, active = model.structure.n_particles, state.active != 0
+    weight = active.astype(unit_mass.dtype) / unit_mass
+    heavy = particles.mass * jnp.where(state.pinned == 0, weight, weight * _PINNED_MASS)
+    is_liquid = spread(np.array(model.structure.laws) == "liquid", counts)
+    fibres, friction = fibres_of(model, counts, state.actuation), spread(model.friction, counts)
+    presence = (heavy, model.volume * weight, active, active & (state.pinned == 0))
+    return _Traits(
+        *blocks.split((particles.matter, fibres, model.radius, friction, is_liquid)),
+        *blocks.split(presence, "constant"),
+    )
 
 
 def step(
     model: MPMModel, derived: Derived, state: MPMSolverState, substeps: int, planes: Planes
 ) -> tuple[MPMSolverState, Array]:
     """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
-    structure, particles, dt = model.structure, derived.particles, derived.dt
-    grid, counts = structure.grid, structure.n_particles
-    active = state.active != 0
-    free = active & (state.pinned == 0)
-    weight = active.astype(dt.dtype) / lax.stop_gradient(jnp.min(particles.mass))
-    mass = particles.mass * jnp.where(free, weight, weight * _PINNED_MASS)
-    stress_scale = model.volume * weight * (-4 * dt / grid.spacing)
-    fibres, friction = fibres_of(model, counts, state.actuation), spread(model.friction, counts)
+    grid, particles, dt = model.structure.grid, derived.particles, derived.dt
+    blocks, unit_mass = Blocks(particles.runs), lax.stop_gradient(jnp.min(particles.mass))
+    traits = _traits(model, particles, state, blocks, unit_mass)
     planes, fall = planes.with_walls(grid.bounds), Vec3.of(derived.gravity * dt)
-    moving, by_metre = free.astype(dt.dtype), active.astype(dt.dtype) / grid.spacing
-    is_liquid = spread(np.array([law == "liquid" for law in structure.laws]), counts)
-    cells = jnp.where(active, model.volume / grid.spacing**3, 0.0)
-    filling = cells if "liquid" in structure.laws else None
+    setting = _Setting(grid, "liquid" in model.structure.laws, planes, dt, fall, unit_mass)
 
-    def substep(m: _Motion) -> _Motion:
-        f, plastic, stress, _ = particles.respond(m.f, m.c, m.plastic, fibres)
-        push, moment, shear = kick(
-            planes, m.pos, m.vel, m.shear, model.radius, friction, grid.spacing, dt
-        )
-        stencil = stencil_of(grid, m.pos, active)
-        inertia = m.c * grid.spacing + moment * (4 / grid.spacing)
-        vel, slope, filled = exchange(
-            grid.capacities(len(mass)),
-            stencil,
-            mass,
-            (m.vel + (push + fall) * moving) * mass,
-            materialize(inertia * (mass * moving) + stress * stress_scale),
-            filling,
-        )
-        vel, c = materialize((where(free, vel, m.vel), slope * by_metre))
-        status = m.status | flag(Status.OUT_OF_BOUNDS, stencil.outside)
-        status |= flag(Status.UNSTABLE, jnp.any(active & (vel.dot(vel) > (grid.spacing / dt) ** 2)))
-        f += c @ f * dt
-        if filled is not None:
-            f *= jnp.where(is_liquid, relief(filled, f, m.pos, planes, grid.spacing, dt), 1.0)
-        return _Motion(m.pos + vel * dt, vel, c, f, plastic, shear, status)
+    def substep(carry: tuple[_Motion, Array]) -> tuple[_Motion, Array]:
+        m, status = carry
+        (f, plastic, shear), stencil, load = blocks.each_by_kind(setting.send, traits, m)
+        box = box_around(stencil, traits.active)
+        sums = exchange(grid.capacities(len(state.pos)), box, stencil.place, load)
+        moved, too_fast = blocks.each(setting.receive, traits, m.replace(f=f), stencil.place, sums)
+        status |= flag(Status.OUT_OF_BOUNDS, jnp.any(traits.active & stencil.outside))
+        status |= flag(Status.UNSTABLE, jnp.any(traits.active & too_fast))
+        return _Motion(*moved, plastic, shear), status
 
-    start = _Motion(
-        *(Vec3.of(state.pos), Vec3.of(state.vel), Mat3.of(state.C), Mat3.of(state.F)),
-        *(state.plastic, Vec3.of(state.shear), state.active[0] * 0),
-    )
-    end = repeat(substep, start, substeps)
-    status = end.status | derived.status
-    end = where(active, end, start)
+    pos, vel, shear = map(Vec3.of, (state.pos, state.vel, state.shear))
+    start = _Motion(pos, vel, Mat3.of(state.C), Mat3.of(state.F), state.plastic, shear)
+    end, status = repeat(substep, (blocks.split(start), state.active[0] * 0), substeps)
+    end = where(state.active != 0, blocks.join(end), start)
     state = state.replace(
         pos=end.pos.array(),
         vel=end.vel.array(),
@@ -106,4 +144,4 @@ def step(
         plastic=end.plastic,
         shear=end.shear.array(),
     )
-    return state, status
+    return state, status | derived.status

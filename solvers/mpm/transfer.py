@@ -17,12 +17,22 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import most_in_batch, one_by_one, stack
+from ..core.pytree import Struct
 from ..core.vector import Mat3, Vec3
-from .grid import Stencil
+from .grid import Box
 
-_TILE = 120
+TILE = 120
 _IN_BOUNDS = lax.GatherScatterMode.PROMISE_IN_BOUNDS
 _stored = lax.optimization_barrier
+
+
+class Load(Struct):
+    """What each particle gives to the grid. Masses should be of order 1."""
+
+    mass: Array
+    momentum: Vec3  # at its lowest node
+    affine: Mat3  # the change of that from node to node
+    field: Array | None  # any other quantity, to be summed over the space around each particle
 
 
 def _weights(place: Array) -> Array:
@@ -32,51 +42,55 @@ def _weights(place: Array) -> Array:
     )
 
 
-def _tiled(rows: Array) -> Array:
-    """(tiles, ..., particles of a tile), filled up with zeros."""
-    n = rows.shape[-1]
-    count = -(-n // _TILE) if one_by_one() else 1
-    size = -(-n // count)
-    rows = jnp.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, count * size - n)])
-    return jnp.moveaxis(rows.reshape(*rows.shape[:-1], count, size), -2, 0)
+def _tiled(values: Array) -> Array:
+    """(tiles, particles of a tile), filled up with zeros."""
+    count = -(-values.size // TILE) if one_by_one() else 1
+    return jnp.pad(values.reshape(-1), (0, -values.size % count)).reshape(count, -1)
 
 
 def _recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
     return jax.checkpoint(fn, prevent_cse=False)
 
 
-def _shares(place: Array, load: Array) -> Array:
-    """(9 columns, particles, 3 nodes x channels) from the rows of `load`: see `exchange`."""
-    w, offset = _weights(place), np.arange(3, dtype=place.dtype)
-    value, *slopes = load.reshape(4, 1, 1, 1, -1, load.shape[-1])
+def _shares(place: Vec3, load: Load) -> Array:
+    """(9 columns, particles, 3 nodes x channels)."""
+    w, offset = _weights(stack(place)), np.arange(3, dtype=place.x.dtype)
+    none, extra = jnp.zeros_like(load.mass), [] if load.field is None else [load.field]
+    value, *slopes = (
+        stack(rows)[None, None, None]
+        for rows in (
+            (load.mass, load.momentum, extra),
+            *((none, column, [none] * len(extra)) for column in load.affine),
+        )
+    )
     weight = 1.0
     for axis, slope in enumerate(slopes):
         shape = [3 if k == axis else 1 for k in range(4)]
         value = value + offset.reshape(*shape, 1) * slope
         weight = weight * w[:, axis].reshape(*shape, -1)
-    return _stored(weight * value).reshape(9, -1, load.shape[-1]).swapaxes(1, 2)
+    return _stored(weight * value).reshape(9, -1, len(none)).swapaxes(1, 2)
 
 
-def _to_grid(capacity: int, columns: Array, first: Array, place: Array, load: Array) -> Array:
+def _to_grid(capacity: int, columns: Array, first: Array, place: Vec3, load: Load) -> Array:
     """(nodes, channels): mass, momentum, and any field."""
-    width, windows = load.shape[1] // 4, lax.ScatterDimensionNumbers((2,), (), (0,))
+    width, windows = 4 + (load.field is not None), lax.ScatterDimensionNumbers((2,), (), (0,))
 
-    def add(nodes: Array, tile: tuple[Array, ...]) -> tuple[Array, None]:
+    def add(nodes: Array, tile: tuple[Array, Vec3, Load]) -> tuple[Array, None]:
         starts = width * (columns[:, None] + tile[0][None])
         shares = _recomputed(_shares)(*tile[1:])
         return lax.scatter_add(nodes, starts[..., None], shares, windows, mode=_IN_BOUNDS), None
 
-    empty = jnp.zeros_like(load, shape=width * capacity)
+    empty = jnp.zeros_like(load.mass, shape=width * capacity)
     return lax.scan(add, empty, (first, place, load))[0].reshape(capacity, width)
 
 
-def _from_grid(values: Array, columns: Array, first: Array, place: Array) -> Array:
+def _from_grid(values: Array, columns: Array, first: Array, place: Vec3) -> Array:
     """(tiles, 4 x channels, particles): the means, and their moments about the lowest node."""
     windows, flat = lax.GatherDimensionNumbers((1,), (), (0,)), values.reshape(-1)
     width = values.shape[1]
 
-    def gather(tile: tuple[Array, Array]) -> Array:
-        starts, w = width * (columns[:, None] + tile[0][None]), _weights(tile[1])
+    def gather(tile: tuple[Array, Vec3]) -> Array:
+        starts, w = width * (columns[:, None] + tile[0][None]), _weights(stack(tile[1]))
         nodes = lax.gather(flat, starts[..., None], windows, (3 * width,), mode=_IN_BOUNDS)
 
         def along(axis: int, values: Array) -> tuple[Array, Array]:
@@ -94,37 +108,30 @@ def _from_grid(values: Array, columns: Array, first: Array, place: Array) -> Arr
     return lax.map(_recomputed(gather), (first, place))
 
 
-def _through_grid(capacity: int, columns: Array, first: Array, place: Array, load: Array) -> Array:
+def _through_grid(capacity: int, columns: Array, first: Array, place: Vec3, load: Load) -> Array:
     nodes = _to_grid(capacity, columns, first, place, load)
     is_momentum = np.arange(1, nodes.shape[1])[None] < 4
     scale = jnp.where(is_momentum, 1 / (nodes[:, :1] + safe.eps(nodes) ** 2), 1.0)
     return _from_grid(nodes[:, 1:] * scale, columns, first, place)
 
 
-def exchange(
-    capacities: tuple[int, ...],
-    stencil: Stencil,
-    mass: Array,
-    momentum: Vec3,
-    affine: Mat3,
-    field: Array | None,
-) -> tuple[Vec3, Mat3, Array | None]:
-    """Each particle's new velocity, its gradient by cells, and the sum of `field` in a cell there.
-
-    Masses should be of order 1.
-    """
-    none, extra = jnp.zeros_like(mass), [] if field is None else [field]
-    load = [(mass, momentum - affine @ stencil.place, extra)]
-    load += [(none, column, [none] * len(extra)) for column in affine]
-    tiles = map(_tiled, (stencil.first, stack(stencil.place), stack(load)))
+def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> Array:
+    """Sums for `received` to read, with any axis of blocks that the particles have."""
+    tiles = jax.tree.map(_tiled, (box.first, place, load))
     ways = [functools.partial(_through_grid, capacity) for capacity in capacities]
     if len(ways) == 1:
-        sums = ways[0](stencil.columns, *tiles)
+        sums = ways[0](box.columns, *tiles)
     else:
-        least = jnp.sum(stencil.n_nodes > np.array(capacities[:-1], np.int32), dtype=jnp.int32)
+        least = jnp.sum(box.n_nodes > np.array(capacities[:-1], np.int32), dtype=jnp.int32)
         ways = [_recomputed(way) for way in ways]
-        sums = lax.switch(most_in_batch(least), ways, stencil.columns, *tiles)
-    rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, 3 + len(extra), -1))[..., : len(mass)]
+        sums = lax.switch(most_in_batch(least), ways, box.columns, *tiles)
+    return sums.reshape(*box.first.shape[:-1], -1, *sums.shape[1:])
+
+
+def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, Array | None]:
+    """Each particle's new velocity, the gradient of that by cells, and any field in a cell there."""
+    width = sums.shape[1] // 4
+    rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[..., : len(place.x)]
     velocity, *moments = (Vec3(*part[:3]) for part in rows)
-    slope = (Mat3(*moments) - Mat3.outer(velocity, stencil.place)) * 4.0
-    return velocity, slope, rows[0, 3] if extra else None
+    slope = (Mat3(*moments) - Mat3.outer(velocity, place)) * 4.0
+    return velocity, slope, rows[0, 3] if width > 3 else None

@@ -39,7 +39,6 @@ def mpm_cube(job):
 def our_scene(job):
     import jaxsim as js
 
-    js.init(compile_cache=False)
     spec = MPM if job["solver"] == "mpm" else FEM
     options = js.options.SimOptions(dt=spec["dt"], substeps=SUBSTEPS)
     numbers = {"E": spec["E"], "nu": NU, "rho": RHO, "model": job["model"], "friction": 0}
@@ -64,6 +63,9 @@ def our_scene(job):
 def jaxsim(job):
     import jax
 
+    import jaxsim as js
+
+    js.init(compile_cache=False)
     began = time.perf_counter()
     scene, body = our_scene(job)
     figures = {"version": f"JAX {jax.__version__}", "count": len(body.get_material()["E"])}

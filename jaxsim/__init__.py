@@ -31,9 +31,9 @@ from .version import __version__ as __version__
 
 __all__ = [
     "AssetError",
+    "FEMSolverState",
     "JaxsimError",
     "JaxsimWarning",
-    "FEMSolverState",
     "MPMSolverState",
     "Model",
     "RigidSolverState",

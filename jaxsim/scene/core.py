@@ -11,8 +11,8 @@ from jax import Array
 
 from ..assets.load import describe
 from ..build.carry_over import carry_over
-from ..build.room import require_room
 from ..build.options import resolve, substeps
+from ..build.room import require_room
 from ..build.scene import build_scene
 from ..description import EntityDescription, SceneDescription
 from ..entities.access import Access

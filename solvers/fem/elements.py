@@ -12,7 +12,7 @@ from jax import Array
 
 from ..continuum.elasticity import ELASTICITY, Fibres, Lame, longest_step
 from ..continuum.entities import first_rows
-from ..core.arrays import by_runs, materialize, stack, take
+from ..core.arrays import by_runs, materialize, take
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3, Vec3
 from .model import FEMModel

@@ -124,7 +124,7 @@ def test_bad_meshes_are_refused(tmp_path, write, monkeypatch):
         with pytest.raises(js.AssetError, match=name):
             body_of(Mesh(file=write("nonsense", name)), FEM.Elastic())
     sheet = write("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "sheet.obj")
-    with pytest.raises(js.AssetError, match="sheet.obj.*no volume"):
+    with pytest.raises(js.AssetError, match=r"sheet\.obj.*no volume"):
         body_of(Mesh(file=sheet), FEM.Elastic())
     with pytest.raises(js.SceneError, match="too thin"):
         body_of(Mesh(file=sheet), MPM.Elastic())

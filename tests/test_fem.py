@@ -1,5 +1,7 @@
 """FEM's own features: stiff material, inversion, damping and constraints."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -65,7 +67,7 @@ def test_a_cantilever_sags_as_beam_theory_says(cells, bits, record_property):
     for n, error in zip(cells, errors):
         record_property(f"error with {n} cells across", error)
     assert errors[-1] < 0.05 and all(
-        fine < coarse / 2.5 for coarse, fine in zip(errors, errors[1:])
+        fine < coarse / 2.5 for coarse, fine in itertools.pairwise(errors)
     )
 
 
@@ -119,7 +121,7 @@ def test_damping_has_its_ratio_and_leaves_a_spin_alone():
 
 @pytest.mark.parametrize("model", ["stable_neohookean", "corotated", "linear"])
 def test_stress_and_energy_are_hookes_at_small_strain(model, float64):
-    scene, box = soft_scene(CUBE, FEM.Elastic(E=1e6, nu=0.25, model=model))
+    _, box = soft_scene(CUBE, FEM.Elastic(E=1e6, nu=0.25, model=model))
     strain = 1e-5 * np.array([[1, 2, 0], [2, -3, 1], [0, 1, 0.5]])
     turn = np.eye(3) if model == "linear" else Rotation.from_rotvec((1, 2, 0.5)).as_matrix()
     box.set_particles_pos(box.get_particles_pos() @ (turn @ (np.eye(3) + strain)).T)
@@ -140,7 +142,7 @@ def test_constraints_follow_moving_targets(integrator):
         box.update_constraint_targets(held, rest[held])
     box.set_vertex_constraints(held)
     for part in np.sin(np.linspace(0, np.pi / 2, 100)) ** 2:
-        targets = Rotation.from_rotvec((part, 0, 0)).apply(rest) + (0.1 * part, 0, 0)
+        targets = Rotation.from_rotvec((part, 0, 0)).apply(rest) + np.array([0.1 * part, 0, 0])
         before = box.get_particles_pos()[held]
         box.update_constraint_targets(held, targets[held])
         scene.step()

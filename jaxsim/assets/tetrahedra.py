@@ -41,11 +41,11 @@ def _lattice(counts: np.ndarray, is_round: bool) -> Mesh:
     Five tetrahedra to a cell bend best. A round shape takes six about an outward diagonal, so that
     none has all of its corners on the surface, where it would be flattened.
     """
-    cells = np.indices(counts).reshape(3, -1).T
+    cells = np.indices(counts.tolist()).reshape(3, -1).T
     mirrored = (2 * cells < counts if is_round else cells % 2)[:, None, None]
     corners = cells[:, None, None] + ((_SIX if is_round else _FIVE) ^ mirrored)
     tets = np.ravel_multi_index(tuple(corners.reshape(-1, 3).T), counts + 1).reshape(-1, 4)
-    return np.indices(counts + 1).reshape(3, -1).T * (2 / counts) - 1, tets
+    return np.indices((counts + 1).tolist()).reshape(3, -1).T * (2 / counts) - 1, tets
 
 
 def _rounded(points: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A handle on a body of tetrahedra."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,7 +23,7 @@ class FEMEntity(DeformableMaterial):
     """Its "particles" are its vertices."""
 
     _POINTS, _CELLS = "vertices", "elements"
-    _QUERIES = queries
+    _QUERIES: ClassVar[Any] = queries
 
     get_particles_pinned = point_accessors("pinned", "whether it is constrained", (), bool)[0]
 

@@ -1,6 +1,6 @@
 """A handle on a body of particles."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -17,7 +17,7 @@ class MPMEntity(DeformableMaterial):
     """A particle that is not active stays as it is, and has no effect on the others."""
 
     _POINTS = _CELLS = "particles"
-    _QUERIES = queries
+    _QUERIES: ClassVar[Any] = queries
 
     get_particles_active, set_particles_active = point_accessors(
         "active", "whether it is switched on", (), bool

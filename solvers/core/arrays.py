@@ -28,43 +28,45 @@ def matmul(a: Array | np.ndarray, b: Array | np.ndarray) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
-def _groups(tree: object) -> list[Array]:
+def packed(tree: object) -> list[Array]:
+    """The leaves as the rows of a few stored arrays, each of which is one kernel."""
     rows = jnp.broadcast_arrays(*jax.tree.leaves(tree))
     groups = [jnp.stack(rows[i : i + _FUSED_ROWS]) for i in range(0, len(rows), _FUSED_ROWS)]
     return [lax.optimization_barrier(group) for group in groups]
 
 
-def _rebuilt(like: T, groups: Iterable[Array]) -> T:
+def unpacked(like: T, groups: Iterable[Array]) -> T:
+    """Undo `packed`."""
     return with_leaves(like, [row for g in groups for row in jnp.unstack(g)])
 
 
 def stack(tree: object) -> Array:
     """The leaves of `tree`, broadcast together, as the rows of one stored array."""
-    groups = _groups(tree)
+    groups = packed(tree)
     return groups[0] if len(groups) == 1 else jnp.concatenate(groups)
 
 
 def materialize(tree: T) -> T:
     """Compute `tree` once and store it."""
-    return _rebuilt(tree, _groups(tree))
+    return unpacked(tree, packed(tree))
 
 
 def take(tree: T, index: Array | np.ndarray) -> T:
     """The items at `index` of every component."""
     rows = stack(tree).at[:, index].get(mode="promise_in_bounds")
-    return _rebuilt(tree, [lax.optimization_barrier(rows)])
+    return unpacked(tree, [lax.optimization_barrier(rows)])
 
 
 def sum_over(mask: np.ndarray, tree: T) -> T:
     """Item i of the result is the sum of the items j of `tree` with `mask[i, j]`."""
     rows = stack(tree)
-    return _rebuilt(tree, [matmul(rows, mask.T.astype(rows.dtype))])
+    return unpacked(tree, [matmul(rows, mask.T.astype(rows.dtype))])
 
 
 def join(trees: Sequence[T]) -> T:
     """The items of like pytrees, one after another."""
-    parts = zip(*map(_groups, trees))
-    return _rebuilt(trees[0], [jnp.concatenate(part, axis=1) for part in parts])
+    parts = zip(*map(packed, trees))
+    return unpacked(trees[0], [jnp.concatenate(part, axis=1) for part in parts])
 
 
 def where(condition: Array | np.ndarray, a: T, b: T) -> T:

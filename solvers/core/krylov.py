@@ -14,7 +14,7 @@ class _Iterate(NamedTuple):
     residual: Array
     direction: Array
     size: Array  # of the residual, squared, in the preconditioner's norm
-    count: Array
+    round: Array
 
 
 def conjugate_gradients(
@@ -38,10 +38,10 @@ def conjugate_gradients(
         scaled = precondition(residual)
         size = jnp.where(curvature > 0, jnp.sum(residual * scaled), 0)
         direction = scaled + size / i.size * i.direction
-        return _Iterate(i.x + step * i.direction, residual, direction, size, i.count + 1)
+        return _Iterate(i.x + step * i.direction, residual, direction, size, i.round + 1)
 
     start = _Iterate(rhs * 0, rhs, direction, first, jnp.zeros_like(first, jnp.int32))
     end = lax.while_loop(
-        lambda i: (i.size > tolerance**2 * first) & (i.count < most), improve, start
+        lambda i: (i.size > tolerance**2 * first) & (i.round < most), improve, start
     )
     return end.x * scale

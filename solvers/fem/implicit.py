@@ -77,7 +77,7 @@ class _Bracket(NamedTuple):
     low: tuple[Array, Array]  # a fraction of the step, and the slope there
     high: tuple[Array, Array]
     done: Array
-    count: Array
+    round: Array
 
 
 def _line_search(p: Potential, path: Callable[[Array], Array], first_slope: Array) -> Array:
@@ -86,15 +86,15 @@ def _line_search(p: Potential, path: Callable[[Array], Array], first_slope: Arra
     def narrow(b: _Bracket) -> _Bracket:
         v, tangent = jax.jvp(path, (b.part,), (jnp.ones_like(b.part),))
         slope = jnp.sum(p.gradient(v, p.balanced(v, p.internal(v))) * tangent)
-        done = (slope <= -0.2 * first_slope) & ((b.count == 0) | (slope >= 0.2 * first_slope))
+        done = (slope <= -0.2 * first_slope) & ((b.round == 0) | (slope >= 0.2 * first_slope))
         low, high = where(slope < 0, ((b.part, slope), b.high), (b.low, (b.part, slope)))
         secant = jnp.nan_to_num(low[1] / (low[1] - high[1]))
         part = low[0] + (high[0] - low[0]) * jnp.clip(secant, 0.2, 0.8)
-        return _Bracket(jnp.where(done, b.part, part), low, high, done, b.count + 1)
+        return _Bracket(jnp.where(done, b.part, part), low, high, done, b.round + 1)
 
     zero, count = jnp.zeros_like(first_slope), jnp.zeros_like(first_slope, jnp.int32)
     start = _Bracket(zero + 1, (zero, first_slope), (zero + 1, zero), ~(first_slope < 0), count)
-    return lax.while_loop(lambda b: ~b.done & (b.count < 20), narrow, start).part
+    return lax.while_loop(lambda b: ~b.done & (b.round < 20), narrow, start).part
 
 
 class _Iterate(NamedTuple):
@@ -103,7 +103,7 @@ class _Iterate(NamedTuple):
     best: Array  # the least step so far
     stalls: Array  # iterations since then
     done: Array
-    count: Array
+    round: Array
 
 
 def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
@@ -129,7 +129,7 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
         small = size <= tolerance * (scale + CREEP) + eps * straining
         stalled = (stalls >= 4) & (size <= eps**0.6 * (straining + scale))  # on rounding errors
         done = small | stalled | ~jnp.isfinite(size)
-        return _Iterate(v, friction, jnp.minimum(size, i.best), stalls, done, i.count + 1)
+        return _Iterate(v, friction, jnp.minimum(size, i.best), stalls, done, i.round + 1)
 
     zero = jnp.zeros_like(straining)
     count = zero.astype(jnp.int32)
@@ -137,7 +137,7 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
         guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count
     )
     most = s.structure.iterations or MOST_ITERATIONS
-    end = lax.while_loop(lambda i: ~i.done & (i.count < most), improve, start)
+    end = lax.while_loop(lambda i: ~i.done & (i.round < most), improve, start)
     return end.v, end.done | (s.structure.iterations is not None)
 
 

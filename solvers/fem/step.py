@@ -49,7 +49,9 @@ def step(
         pinned_vel=Vec3.of((state.target - state.pos) / (substeps * derived.dt)),
     )
     integrator = explicit if structure.integrator == "explicit" else implicit
-    start = Motion(*map(Vec3.of, (state.pos, state.vel, state.support)), state.pinned[0] * 0)
+    start = Motion(
+        Vec3.of(state.pos), Vec3.of(state.vel), Vec3.of(state.support), state.pinned[0] * 0
+    )
     end = repeat(lambda motion: integrator.substep(setting, motion), start, substeps)
     pos = jnp.where(pinned[:, None], state.target, end.pos.array())
     state = state.replace(pos=pos, vel=end.vel.array(), support=end.support.array())

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..core.arrays import by_runs, one_by_one
+from ..core.arrays import by_runs, one_by_one, packed, unpacked
+from ..core.checkpointing import repeat
 from .transfer import TILE
 
 T = TypeVar("T")
@@ -41,6 +42,21 @@ class Blocks:
             return jnp.concatenate([x.reshape(-1)[:n] for x, n in zip(parts, self._counts)])
 
         return jax.tree.map(rows, tree) if self.is_split else tree
+
+    def repeat(
+        self, substep: Callable[[T, Array], tuple[T, Array]], start: T, status: Array, n: int
+    ) -> tuple[T, Array]:
+        """`substep` on all particles, `n` times. Packed rows need fewer kernels, but blocks copy."""
+        if self.is_split:
+            end, status = repeat(lambda carry: substep(*carry), (self.split(start), status), n)
+            return self.join(end), status
+
+        def on_rows(carry: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
+            moved, status = substep(unpacked(start, carry[0]), carry[1])
+            return packed(moved), status
+
+        rows, status = repeat(on_rows, (packed(start), status), n)
+        return unpacked(start, rows), status
 
     def each(self, fn: Callable[..., T], *trees: Any) -> T:
         if not self.is_split:

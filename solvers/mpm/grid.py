@@ -9,12 +9,13 @@ from functools import cached_property
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ..continuum.planes import Bounds
 from ..core import safe
-from ..core.arrays import materialize
+from ..core.arrays import materialize, stack
 from ..core.pytree import Static, Struct
+from ..core.status import Status, flag
 from ..core.vector import Vec3
 
 MARGIN = 3
@@ -49,10 +50,10 @@ class Stencil(Struct):
 
     low: tuple[Array, ...]  # the lowest, by its index along each axis
     place: Vec3  # of the particle from that node, in cells: 0.5 to 1.5
-    outside: Array  # beyond the margin, and so taken to be at its edge
+    status: Array  # whether it is beyond the margin, and so taken to be at its edge, or too fast
 
 
-def stencil_of(grid: Grid, pos: Vec3) -> Stencil:
+def stencil_of(grid: Grid, pos: Vec3, stride: Vec3) -> Stencil:
     lows, places, outside = [], [], jnp.zeros_like(pos.x, bool)
     for x, lower, count in zip(pos, grid.bounds[0], grid.shape):
         cells = (x - (lower - MARGIN * grid.spacing)) * (1 / grid.spacing)
@@ -60,7 +61,10 @@ def stencil_of(grid: Grid, pos: Vec3) -> Stencil:
         lows.append(jnp.clip((inside - 0.5).astype(jnp.int32), 0, count - 3))
         places.append(inside - lows[-1].astype(x.dtype))
         outside |= inside != cells
-    return Stencil(lax.optimization_barrier(tuple(lows)), materialize(Vec3(*places)), outside)
+    too_fast = stride.dot(stride) > grid.spacing**2
+    status = flag(Status.OUT_OF_BOUNDS, outside) | flag(Status.UNSTABLE, too_fast)
+    *lows, status = materialize((*lows, status))
+    return Stencil(tuple(lows), materialize(Vec3(*places)), status)
 
 
 class Box(Struct):
@@ -69,11 +73,15 @@ class Box(Struct):
     first: Array  # the index of each particle's lowest node
     columns: Array  # (9,) from that to the start of each run of three along z
     n_nodes: Array
+    status: Array  # the worst of its particles'
 
 
 def box_around(stencil: Stencil, active: Array) -> Box:
-    least = [jnp.min(jnp.where(active, low, 2**30)) for low in stencil.low]
-    i, j, k = own = [jnp.where(active, low - x, 0) for low, x in zip(stencil.low, least)]
-    nx, ny, nz = (jnp.max(index) + 3 for index in own)
+    rows = [*(-low for low in stencil.low), *stencil.low, stencil.status]
+    rows = [jnp.where(active, row, -(2**20)) for row in rows]
+    most = jnp.max(stack(rows).reshape(len(rows), -1), axis=1)  # one reduction compiles faster
+    i, j, k = (low + most[axis] for axis, low in enumerate(stencil.low))
+    nx, ny, nz = jnp.maximum(most[:3] + most[3:6], 0) + 3
     across, along = np.divmod(np.arange(9, dtype=np.int32), 3)
-    return Box((i * ny + j) * nz + k, (across * ny + along) * nz, nx * ny * nz)
+    first = jnp.where(active, (i * ny + j) * nz + k, 0)
+    return Box(first, (across * ny + along) * nz, nx * ny * nz, jnp.maximum(most[6], 0))

@@ -15,7 +15,6 @@ from ..continuum.elasticity import Fibres
 from ..continuum.entities import fibres_of, spread
 from ..continuum.planes import Planes
 from ..core.arrays import materialize, where
-from ..core.checkpointing import repeat
 from ..core.pytree import Struct, static
 from ..core.status import Status, flag
 from ..core.vector import Mat3, Vec3
@@ -80,21 +79,20 @@ class _Setting(Struct):
         dt, dx, moving = self.dt, self.grid.spacing, p.free.astype(self.dt.dtype)
         f, plastic, stress, _ = respond(kind, m.f, m.c, m.plastic, p.matter, p.fibres)
         push, moment, shear = kick(self.planes, m.pos, m.vel, m.shear, p.radius, p.friction, dx, dt)
-        stencil, inertia = stencil_of(self.grid, m.pos), m.c * dx + moment * (4 / dx)
+        stencil, inertia = stencil_of(self.grid, m.pos, m.vel * dt), m.c * dx + moment * (4 / dx)
         affine = materialize(inertia * (p.mass * moving) - stress * (p.volume * (4 * dt / dx)))
         momentum = (m.vel + (push + self.fall) * moving) * p.mass - affine @ stencil.place
         filling = p.volume * (self.unit_mass / dx**3) if self.has_liquid else None
         return (f, plastic, shear), stencil, Load(p.mass, momentum, affine, filling)
 
-    def receive(self, p: _Traits, m: _Motion, place: Vec3, sums: Array) -> tuple[Any, Array]:
-        """The new position, velocity, C and F, and whether the particle crossed a whole cell."""
+    def receive(self, p: _Traits, m: _Motion, place: Vec3, sums: Array) -> _Motion:
         dt, dx = self.dt, self.grid.spacing
         vel, slope, filled = received(sums, place)
         vel, c = materialize((where(p.free, vel, m.vel), slope * (p.active.astype(dt.dtype) / dx)))
         f = m.f + c @ m.f * dt
         if filled is not None:
             f *= jnp.where(p.is_liquid, relief(filled, f, m.pos, self.planes, dx, dt), 1.0)
-        return (m.pos + vel * dt, vel, c, f), vel.dot(vel) > (dx / dt) ** 2
+        return m.replace(pos=m.pos + vel * dt, vel=vel, c=c, f=f)
 
 
 def _traits(
@@ -122,20 +120,19 @@ def step(
     planes, fall = planes.with_walls(grid.bounds), Vec3.of(derived.gravity * dt)
     setting = _Setting(grid, "liquid" in model.structure.laws, planes, dt, fall, unit_mass)
 
-    def substep(carry: tuple[_Motion, Array]) -> tuple[_Motion, Array]:
-        m, status = carry
+    def substep(m: _Motion, status: Array) -> tuple[_Motion, Array]:
         (f, plastic, shear), stencil, load = blocks.each_by_kind(setting.send, traits, m)
         box = box_around(stencil, traits.active)
         sums = exchange(grid.capacities(len(state.pos)), box, stencil.place, load)
-        moved, too_fast = blocks.each(setting.receive, traits, m.replace(f=f), stencil.place, sums)
-        status |= flag(Status.OUT_OF_BOUNDS, jnp.any(traits.active & stencil.outside))
-        status |= flag(Status.UNSTABLE, jnp.any(traits.active & too_fast))
-        return _Motion(*moved, plastic, shear), status
+        yielded = m.replace(f=f, plastic=plastic, shear=shear)
+        return blocks.each(
+            setting.receive, traits, yielded, stencil.place, sums
+        ), status | box.status
 
     pos, vel, shear = map(Vec3.of, (state.pos, state.vel, state.shear))
     start = _Motion(pos, vel, Mat3.of(state.C), Mat3.of(state.F), state.plastic, shear)
-    end, status = repeat(substep, (blocks.split(start), state.active[0] * 0), substeps)
-    end = where(state.active != 0, blocks.join(end), start)
+    end, status = blocks.repeat(substep, start, state.active[0] * 0, substeps)
+    end = where(state.active != 0, end, start)
     state = state.replace(
         pos=end.pos.array(),
         vel=end.vel.array(),

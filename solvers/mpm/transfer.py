@@ -63,7 +63,7 @@ def _shares(place: Vec3, load: Load) -> Array:
             *((none, column, [none] * len(extra)) for column in load.affine),
         )
     )
-    weight = 1.0
+    weight: Any = 1.0
     for axis, slope in enumerate(slopes):
         shape = [3 if k == axis else 1 for k in range(4)]
         value = value + offset.reshape(*shape, 1) * slope
@@ -118,7 +118,7 @@ def _through_grid(capacity: int, columns: Array, first: Array, place: Vec3, load
 def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> Array:
     """Sums for `received` to read, with any axis of blocks that the particles have."""
     tiles = jax.tree.map(_tiled, (box.first, place, load))
-    ways = [functools.partial(_through_grid, capacity) for capacity in capacities]
+    ways: list[Any] = [functools.partial(_through_grid, capacity) for capacity in capacities]
     if len(ways) == 1:
         sums = ways[0](box.columns, *tiles)
     else:

@@ -44,7 +44,7 @@ def compare(arguments, solver, model):
     yield f"{rate:.1f}x the rate of Genesis, in {time:.2f} of its compile time"
     large = measure(arguments.peers, solver, "jaxsim", model, TENFOLD)
     for way, time in large["growth"].items():
-        yield f"{large['count'] / ours['count']:.1f}x the size takes {time:.1f}x the time in a {way}"
+        yield f"{large['count'] / ours['count']:.1f}x the size: {time:.1f}x the time in a {way}"
     if solver == "mpm":
         theirs, ours = (
             measure(arguments.peers, solver, x, "neohookean") for x in ("taichi", "jaxsim")

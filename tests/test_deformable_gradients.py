@@ -33,7 +33,7 @@ def cases(*quick):
 
 
 def problem(name, n_steps):
-    """A loss, and where to take its gradient. The body starts undeformed, just touching the floor."""
+    """A loss, and where to take its gradient. The body starts undeformed, on the floor."""
     is_fem = not name.startswith("mpm")
     box = js.morphs.Box(
         size=(0.1, 0.1, 0.1), pos=(0.003, 0.007, 0.05), resolution=2 if is_fem else None

@@ -76,7 +76,7 @@ def test_a_liquid_finds_its_level_and_its_pressure():
 
 
 def test_viscosity_damps_a_shear_wave_at_its_rate():
-    """A wave of number k decays as exp(-viscosity k^2 t / rho). The grid adds a little of its own."""
+    """A wave of number k decays as exp(-viscosity k^2 t / rho). The grid adds a little."""
     room = domain((-0.3, -0.3, -0.3), (0.3, 0.3, 0.3), 64)
     slab = js.morphs.Box(size=(0.375, 0.03125, 0.125))
     scene, liquid = soft_scene(slab, MPM.Liquid(E=3e4, viscosity=20), mpm=room, gravity=(0, 0, 0))

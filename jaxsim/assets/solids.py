@@ -64,7 +64,7 @@ def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> Filling:
     if (total := counts.prod()) * _BYTES_A_PARTICLE > host_memory():
         raise SceneError(
             f"Entity {name!r} is {solid.size.max():g} m across, and would take up to {total:.3g} "
-            f"particles of {spacing:g} m, more than memory holds. Check its size and unit, or lower "
+            f"particles of {spacing:g} m, more than memory holds. Check its unit, or lower "
             "MPMOptions(grid_density=) and raise particle_size=."
         )
     counts = counts.astype(int)
@@ -75,7 +75,8 @@ def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> Filling:
     if not len(points):
         raise SceneError(
             f"Entity {name!r} is too thin to hold a particle of {spacing:g} m; its size is "
-            f"{tuple(solid.size.round(6).tolist())}. Thicken it, or lower MPMOptions(particle_size=)."
+            f"{tuple(solid.size.round(6).tolist())}. Thicken it, or lower "
+            "MPMOptions(particle_size=)."
         )
     cell = float((solid.size / counts).prod())
     # Where particles miss thin parts of the shape, the rest are not made to stand for those.

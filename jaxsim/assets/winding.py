@@ -1,7 +1,7 @@
 """Which points are inside a surface that may have holes, by its generalised winding number.
 
-That is the solid angle of the surface over 4 pi (Jacobson, Kavan and Sorkine-Hornung, 2013). A patch
-that is far from a point counts as a dipole (Barill et al., 2018).
+That is the solid angle of the surface over 4 pi (Jacobson, Kavan and Sorkine-Hornung, 2013). A
+patch that is far from a point counts as a dipole (Barill et al., 2018).
 """
 
 import numpy as np

@@ -67,7 +67,7 @@ def stable_substeps(
     if given < (needed := needed_substeps(longest_step, model, options)):
         raise SceneError(
             f"substeps={given} is unstable for the {solver.upper()} material at dt="
-            f"{options.sim.dt:g}: it needs at least {needed}. Give that many, leave substeps unset, "
-            f"or {remedy}."
+            f"{options.sim.dt:g}: it needs at least {needed}. Give that many, leave substeps "
+            f"unset, or {remedy}."
         )
     return given

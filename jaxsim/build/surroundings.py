@@ -65,8 +65,8 @@ def warn_of_missing_contact(scene: SceneDescription) -> None:
     for a, b in pairs:
         if a.solver == b.solver == "mpm" and not masks_agree(a, b):
             raise SceneError(
-                f"Entities {a.name!r} and {b.name!r} share the MPM grid, so they always meet. Leave "
-                "out the contype=, conaffinity= or collision= that parts them."
+                f"Entities {a.name!r} and {b.name!r} share the MPM grid, so they always meet. "
+                "Leave out the contype=, conaffinity= or collision= that parts them."
             )
         if masks_agree(a, b) and not a.solver == b.solver == "mpm":
             missing.append(f"{a.name} and {b.name}")

@@ -286,7 +286,7 @@ class Access:
             self._model = _replaced(self.model, f"{self.solver}.{path}", result)
 
     def stage_parameter(self, path: str, rows: Rows, value: Any, rank: int) -> None:
-        """Set rows of a parameter to a `parameter_value`, in a copy that waits for `commit_model`."""
+        """Set rows of a parameter to a `parameter_value`, in a copy that awaits `commit_model`."""
         self._stage((path,), lambda leaf, new: (assign(leaf, rows, new),), value, rank)
 
     def commit_model(self) -> Any:

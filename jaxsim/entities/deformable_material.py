@@ -134,7 +134,7 @@ class DeformableMaterial(DeformableMotion):
             group = access.parameter_value(muscle_group, shape_of(rows), "muscle_group")
             if not is_traced(group) and not np.isin(group, np.arange(self.n_groups)).all():
                 raise SceneError(
-                    f"muscle_group must be integers from 0 to {self.n_groups - 1}. For more groups, "
+                    f"muscle_group must be integers from 0 to {self.n_groups - 1}. For more, "
                     "raise the material's n_groups=."
                 )
             access.stage_parameter("muscle_group", rows, group.astype(np.int32), 1)
@@ -163,7 +163,7 @@ class DeformableMaterial(DeformableMotion):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Any:
-        """For each group, about the share by which a free fibre shortens. It stays until changed."""
+        """For each group, about the share by which a free fibre shortens. It stays set."""
         access = self._muscle(envs_idx, state, model)
         rows = access.rows("groups")
         value = access.value(actuation, shape_of(rows), "actuation", scalar=True, finite=False)

@@ -66,7 +66,7 @@ class FEMEntity(DeformableMaterial):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Any:
-        """Make vertices reach targets by the end of each step. By default, they stay where they are."""
+        """Make vertices reach targets by the end of each step. By default, hold them still."""
         access = self._access(envs_idx, state, model)
         rows = access.rows("vertices", verts_idx_local)
         target = self._targets(access, rows, target_poss)

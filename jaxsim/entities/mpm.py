@@ -35,7 +35,7 @@ class MPMEntity(DeformableMaterial):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Any:
-        """Stop particles, and pin them. Given a velocity afterwards, they keep it whatever pulls."""
+        """Stop particles, and pin them. Given a velocity later, they keep it whatever pulls."""
         access = self._access(envs_idx, state, model)
         rows = access.rows("particles", particles_idx_local)
         pinned, vel = access.assigned("pinned", rows, np.int32(1)), access.assigned("vel", rows, 0)

@@ -385,7 +385,7 @@ class SceneCore(HasSolvers, HasUserData):
 
     @property
     def substeps(self) -> int:
-        """The most substeps that any solver takes in a step. Those left to choose do so at build."""
+        """The most substeps that any solver takes in a step. A count is chosen at build."""
         counts = [substeps(self._options, solver.name) or 1 for solver in self.active_solvers]
         counts += [count for _, count in self.model.substeps] if self.is_built else []
         return max(counts, default=self._options.sim.substeps or 1)

@@ -11,7 +11,7 @@ _EXPLANATIONS = {
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
         "Look for a non-finite or huge control, or gains too high for a light link. Otherwise "
-        'lower SimOptions(dt=), raise its substeps=, or use RigidOptions(integrator="implicitfast")',
+        'lower SimOptions(dt=), raise substeps=, or use RigidOptions(integrator="implicitfast")',
     ),
     Status.CONTACT_OVERFLOW: (
         "The contact buffer was full, so some contacts were dropped",

@@ -1,7 +1,7 @@
 """The rigid motions of whole entities.
 
-Stiff material hardly does anything else, and they are what a plain Newton-CG solve is worst at: they
-are its slowest modes, and a straight step along a rotation stretches the body.
+Stiff material hardly does anything else, and they are what a plain Newton-CG solve is worst at:
+they are its slowest modes, and a straight step along a rotation stretches the body.
 """
 
 from typing import TypeVar

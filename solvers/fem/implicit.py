@@ -170,7 +170,7 @@ def _(primals: tuple[Potential, Array], tangents: tuple[Potential, Array]) -> tu
 
 
 def substep(s: Setting, motion: Motion) -> Motion:
-    """With planes it solves twice, so that friction starts and ends in the step that contact does."""
+    """With planes it solves twice, so that friction starts and ends when contact does."""
     frictionless = Potential.of(s, motion)
 
     def solve(last: tuple[Motion, Vec3], _: None) -> tuple[tuple[Motion, Vec3], None]:

@@ -2,8 +2,8 @@
 
     |v - v_free|^2_M / 2 + elastic energy + viscous dissipation + contact + friction.
 
-Contact is a stiff one-sided quadratic. Friction is `limit * sqrt(|slip|^2 + CREEP^2)`, and its limit
-comes from the normal force of the solve before, which keeps the whole a minimisation.
+Contact is a stiff one-sided quadratic. Friction is `limit * sqrt(|slip|^2 + CREEP^2)`, and its
+limit comes from the normal force of the solve before, which keeps the whole a minimisation.
 """
 
 import jax.numpy as jnp

@@ -46,7 +46,7 @@ class Blocks:
     def repeat(
         self, substep: Callable[[T, Array], tuple[T, Array]], start: T, status: Array, n: int
     ) -> tuple[T, Array]:
-        """`substep` on all particles, `n` times. Packed rows need fewer kernels, but blocks copy."""
+        """`substep` on all particles, `n` times. Packing spares kernels; blocks would copy it."""
         if self.is_split:
             end, status = repeat(lambda carry: substep(*carry), (self.split(start), status), n)
             return self.join(end), status

@@ -98,7 +98,7 @@ def _von_mises(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
 
 
 def _drucker_prager(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
-    """Of Klár et al., 2016. Loosened sand bears no load until it is packed again, or it would swell.
+    """Of Klár et al., 2016. Loosened sand bears no load until it is repacked, or it would swell.
 
     The cone meets Mohr and Coulomb's in triaxial compression.
     """
@@ -110,7 +110,7 @@ def _drucker_prager(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
 
 
 def _snow(trial: Vec3, plastic: Array, m: Matter) -> _Principal:
-    """Of Stomakhin et al., 2013: corotated within limits on each stretch, and harder as it packs."""
+    """Of Stomakhin et al., 2013: corotated within limits on each stretch, and harder if packed."""
     stretch = jax.tree.map(lambda s: safe.clip(s, 1 - m.yield_lower, 1 + m.yield_higher), trial)
     volume = stretch.x * stretch.y * stretch.z
     plastic += jnp.log(trial.x * trial.y * trial.z / volume)

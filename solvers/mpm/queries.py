@@ -1,4 +1,4 @@
-"""What can be read of the MPM solver, in one environment. A particle that is off counts for nothing."""
+"""What can be read of the MPM solver, in one environment. Only active particles count."""
 
 import jax.numpy as jnp
 from jax import Array

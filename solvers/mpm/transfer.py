@@ -1,7 +1,7 @@
 """Momentum to the grid, and velocity back: APIC with quadratic B-splines (Jiang et al., 2015).
 
-A particle gives the node at offset d, in cells, the share w(d) of its mass and of `momentum + affine
-d`. It takes back the sum of w(d) v, and the sum of w(d) v d' for its velocity gradient.
+A particle gives the node at offset d, in cells, the share w(d) of its mass and of
+`momentum + affine d`. It takes back the sum of w(d) v, and that of w(d) v d' for its gradient.
 
 A CPU takes the particles a tile at a time, so that their 108 products stay in its first cache.
 """
@@ -129,7 +129,7 @@ def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> 
 
 
 def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, Array | None]:
-    """Each particle's new velocity, the gradient of that by cells, and any field in a cell there."""
+    """Each particle's new velocity, its gradient by cells, and any field in a cell there."""
     width = sums.shape[1] // 4
     rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[..., : len(place.x)]
     velocity, *moments = (Vec3(*part[:3]) for part in rows)

@@ -43,7 +43,7 @@ class Manifest(Record):
     origin: Origin | None = None
 
     def require_precision(self, name: str) -> None:
-        if self.precision == "float64" and not jax.config.jax_enable_x64:
+        if self.precision == "float64" and jax.dtypes.canonicalize_dtype("float64") != "float64":
             raise SerializationError(
                 f"{name} holds float64 values, but 64-bit mode is off, and float32 would lose "
                 'their bits. Call js.init(precision="64") first.'

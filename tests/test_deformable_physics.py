@@ -116,8 +116,7 @@ def test_a_block_sticks_on_a_gentle_slope_and_slides_down_a_steep_one(name):
     assert abs(on_slope(35, 30)[0]) < 5e-4
 
 
-@pytest.mark.parametrize("solver", ["mpm", "fem"])
-def test_walls_hold_a_thrown_body_and_add_no_energy(solver):
+def thrown_in_a_room(solver):
     material = {"mpm": MPM, "fem": FEM}[solver].Elastic(E=1e5, friction=0.2)
     box = {"lower_bound": ROOM["lower_bound"], "upper_bound": ROOM["upper_bound"]}
     scene, ball = soft_scene(
@@ -129,6 +128,12 @@ def test_walls_hold_a_thrown_body_and_add_no_energy(solver):
         stiffness_headroom=4,
     )
     ball.set_velocity((3, -2, 1.5))
+    return scene, ball
+
+
+@pytest.mark.parametrize("solver", ["mpm", "fem"])
+def test_walls_hold_a_thrown_body_and_add_no_energy(solver):
+    scene, ball = thrown_in_a_room(solver)
     first, path = ball.get_kinetic_energy(), []
     for _ in range(60):
         scene.step()
@@ -206,17 +211,7 @@ def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):
 
 @pytest.mark.parametrize("solver", ["mpm", "fem"])
 def test_stiffening_past_the_headroom_sets_the_status(solver):
-    material = {"mpm": MPM, "fem": FEM}[solver].Elastic(E=1e5, friction=0.2)
-    box = {"lower_bound": ROOM["lower_bound"], "upper_bound": ROOM["upper_bound"]}
-    scene, ball = soft_scene(
-        js.morphs.Sphere(radius=0.06),
-        material,
-        mpm=ROOM,
-        fem=box,
-        gravity=(0, 0, 0),
-        stiffness_headroom=4,
-    )
-    ball.set_velocity((3, -2, 1.5))
+    scene, ball = thrown_in_a_room(solver)
     ball.set_material(E=4e5)
     run(scene, 15)
     scene.reset()
@@ -234,3 +229,24 @@ def test_an_explosion_is_a_blow_up():
             before = box.get_particles_pos()
             scene.step()
     assert np.array_equal(box.get_particles_pos(), before)
+
+
+def test_a_jelly_springs_back_from_a_hard_landing():
+    cube = js.morphs.Box(size=(0.1, 0.1, 0.1), pos=(0, 0, -0.25))
+    scene, jelly = soft_scene(cube, MPM.Elastic(E=3e4, nu=0.3), mpm=ROOM, stiffness_headroom=4)
+    jelly.set_velocity((0, 0, -7))
+    run(scene, 20)
+    assert jelly.get_volume() == pytest.approx(1e-3, rel=0.1) and jelly.get_com()[2] > -0.2
+
+
+@pytest.mark.parametrize("name", ["mpm", "explicit", long("implicit")])
+def test_a_muscle_at_full_strength_does_not_crush_itself(name):
+    is_fem = name != "mpm"
+    cube = js.morphs.Box(size=(0.1, 0.1, 0.1), resolution=2 if is_fem else None)
+    material = FEM.Muscle(E=3e4, damping=1e-3) if is_fem else MPM.Muscle(E=3e4)
+    options = {"fem": {"integrator": name}} if is_fem else {"mpm": ROOM}
+    scene, body = soft_scene(cube, material, gravity=(0, 0, 0), stiffness_headroom=4, **options)
+    for actuation, low, high in ((1, 0.4, 0.65), (0, 0.9, 1.1)):
+        body.set_actuation(actuation)
+        run(scene, 60)
+        assert low < body.get_deformation_gradient()[:, 2, 2].mean() < high

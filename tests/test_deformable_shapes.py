@@ -25,7 +25,7 @@ SHAPES = st.one_of(
     st.builds(Ellipsoid, size=st.tuples(LENGTHS, LENGTHS, LENGTHS)),
     st.builds(Sphere, radius=LENGTHS),
     st.builds(Cylinder, radius=LENGTHS, height=LENGTHS),
-    st.builds(Capsule, radius=LENGTHS, height=LENGTHS),
+    st.builds(Capsule, radius=LENGTHS, height=st.floats(0.001, 0.2)),
 )
 
 

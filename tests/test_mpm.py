@@ -118,14 +118,15 @@ def test_several_materials_meet_on_one_grid(float64):
 
 def test_particles_that_are_off_have_no_effect():
     whole, half = (
-        js.morphs.Box(size=(x, 0.0625, 0.0625), pos=(x / 2, 0, 0.04)) for x in (0.125, 0.0625)
+        js.morphs.Box(size=(x, 0.0625, 0.0625), pos=(0.125 - x / 2, 0, 0.04))
+        for x in (0.125, 0.0625)
     )
     (scene, body), (other, alone) = (
         soft_scene(m, MPM.Elastic(E=3e4), mpm=TRAY) for m in (whole, half)
     )
-    on = np.asarray(body.get_particles_pos()[:, 0] < 0.0625)
+    on = np.asarray(body.get_particles_pos()[:, 0] > 0.0625)
     body.set_particles_active(False, ~on)
-    parked = np.where(on[:, None], body.get_particles_pos(), 50.0)
+    parked = np.where(on[:, None], body.get_particles_pos(), 1e6)
     body.set_particles_pos(parked)
     run(scene, 20), run(other, 20)
     assert np.array_equal(body.get_particles_active(), on)

@@ -59,11 +59,17 @@ def mesh_primitive(name: str, morph: morphs.Morph) -> Mesh:
     is_round = not isinstance(morph, morphs.Box)
     wanted = np.array(resolution) * (1.0 if isinstance(resolution, tuple) else size / size.max())
     require_room(name, np.maximum(wanted, 2).prod())
-    counts = np.maximum(np.round(wanted), 1 if morph.resolution else 2).astype(int)
+    counts = np.maximum(np.round(wanted), 1 if morph.resolution else 4 if is_round else 2).astype(
+        int
+    )
     if is_round:
         counts += counts % 2
     if isinstance(morph, morphs.Capsule):
         counts[:2] = cap = counts[:2].max()
+        if morph.height < 2 * morph.radius / cap:  # too short for cells of its own
+            points, tets = _lattice(np.full(3, cap), is_round)
+            ball = _rounded(points) * morph.radius
+            return ball + np.sign(points.round(9)) * (0, 0, morph.height / 2), tets
         counts[2] = max(counts[2], cap + 2)
     points, tets = _lattice(counts, is_round)
     if isinstance(morph, morphs.Capsule):

@@ -93,10 +93,12 @@ class DeformableMotion(Entity):
         return self._own(access, access.compute(self._QUERIES.masses))
 
     def _mean(self, access: Access, field: Array) -> Array:
-        """By mass. It is taken about one of the points, so that float32 loses little."""
+        """By mass. It is taken about the heaviest point, so that float32 loses little."""
         masses, own = self._masses(access)[..., None], self._own(access, field)
-        moment = jnp.sum(masses * (own - own[..., :1, :]), axis=-2)
-        return own[..., 0, :] + safe.divide(moment, masses.sum(axis=-2))
+        own = jnp.where(masses > 0, own, 0.0)
+        pivot = jnp.take_along_axis(own, jnp.argmax(masses, axis=-2, keepdims=True), axis=-2)
+        moment = jnp.sum(masses * (own - pivot), axis=-2)
+        return pivot[..., 0, :] + safe.divide(moment, masses.sum(axis=-2))
 
     def get_particles_mass(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None

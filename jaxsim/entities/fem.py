@@ -11,7 +11,7 @@ from ..assets.tetrahedra import surface_of
 from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.state import SimState
-from ..sim.values import is_traced
+from ..sim.values import as_array, is_traced
 from ..solvers.core.vector import Mat3, Vec3
 from ..solvers.fem import queries
 from .access import Access, shape_of
@@ -54,6 +54,8 @@ class FEMEntity(DeformableMaterial):
         if target_poss is None:
             value = jnp.take(access.part.pos, jnp.asarray(rows), axis=-2)
         else:
+            if shape_of(rows) == (1,) and as_array(target_poss, float, "target_poss").ndim == 1:
+                target_poss = [target_poss]
             value = access.value(target_poss, (*shape_of(rows), 3), "target_poss", finite=False)
         return access.assigned("target", rows, value)
 

@@ -8,10 +8,16 @@ from .state import SimState
 from .values import is_traced
 
 _EXPLANATIONS = {
+    Status.UNSTABLE: (
+        "A substep is too long: the material was made stiffer or lighter, dt was raised, or a "
+        "particle crossed a whole cell",
+        "Make the scene with a higher SimOptions(stiffness_headroom=) or substeps=; a build counts "
+        "substeps from the materials as they were added",
+    ),
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
-        "Look for a non-finite or huge control, or gains too high for a light link. Otherwise "
-        'lower SimOptions(dt=), raise substeps=, or use RigidOptions(integrator="implicitfast")',
+        "Look for a non-finite or huge control, or lower SimOptions(dt=), or raise substeps=. "
+        'For a robot with high gains on a light link, use RigidOptions(integrator="implicitfast")',
     ),
     Status.CONTACT_OVERFLOW: (
         "The contact buffer was full, so some contacts were dropped",
@@ -22,15 +28,10 @@ _EXPLANATIONS = {
         "A particle was put, or driven, beyond the walls of its domain",
         "Widen MPMOptions(lower_bound=, upper_bound=)",
     ),
-    Status.UNSTABLE: (
-        "A substep is too long: the material was made stiffer or lighter, dt was raised, or a "
-        "particle crossed a whole cell",
-        "Build with a higher SimOptions(stiffness_headroom=) or substeps=",
-    ),
     Status.NOT_CONVERGED: (
         "A solve did not converge",
-        'Use js.init(precision="64") or more substeps, or set tolerance= or iterations= in '
-        "RigidOptions or FEMOptions",
+        'Look for crushed or tangled FEM elements. Otherwise use js.init(precision="64") or more '
+        "substeps, or set tolerance= or iterations= in RigidOptions or FEMOptions",
     ),
     Status.UNSUPPORTED_CONTACT: (
         "Two shapes that cannot collide with each other came within reach",

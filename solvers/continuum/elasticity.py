@@ -16,6 +16,7 @@ from ..core.pytree import Struct
 from ..core.vector import Mat3, Vec3
 
 _LEAST_VOLUME = 0.01  # below this J, the logarithm of the neo-Hookean law goes on as a line
+_SHORT_FIBRE, _SLACK_FIBRE = 0.75, 0.3  # the stretches at which a muscle starts and ends fading
 
 
 class Lame(Struct):
@@ -104,14 +105,19 @@ ELASTICITY = {
 
 
 class Fibres(Struct):
-    """Muscle, whose energy is `tension (|F a| - 1)` for a direction a at rest."""
+    """Muscle, which pulls along its direction with the nominal stress `tension`.
+
+    As a real one does, it weakens when it is very short. Otherwise it could crush itself flat.
+    """
 
     direction: Vec3
     tension: Array  # E times the actuation, Pa
 
     def stress(self, f: Mat3) -> Mat3:
         along = materialize(f @ self.direction)
-        (pull,) = materialize((safe.divide(self.tension, along.norm()),))
+        length = along.norm()
+        reach = safe.clip((length - _SLACK_FIBRE) / (_SHORT_FIBRE - _SLACK_FIBRE), 0.0, 1.0)
+        (pull,) = materialize((safe.divide(self.tension * reach**2 * (3 - 2 * reach), length),))
         return Mat3.outer(along * pull, self.direction)
 
 

@@ -8,6 +8,8 @@ from jax import Array, lax
 
 Linear = Callable[[Array], Array]
 
+_MOST_PRODUCTS = 5000
+
 
 class _Iterate(NamedTuple):
     x: Array
@@ -18,13 +20,14 @@ class _Iterate(NamedTuple):
 
 
 def conjugate_gradients(
-    multiply: Linear, precondition: Linear, rhs: Array, tolerance: float, most: int
+    multiply: Linear, precondition: Linear, rhs: Array, tolerance: float, *, downhill: bool
 ) -> Array:
-    """Solve until the residual has fallen by `tolerance`, or for `most` iterations.
+    """Solve until the residual has fallen by `tolerance`, or rounding has evidently stopped it.
 
-    On meeting negative curvature it goes that way by the size of the curvature, and stops. So the
-    result always leads downhill.
+    With `downhill`, on meeting negative curvature it goes that way by the size of the curvature,
+    and stops: that is a direction of descent. Otherwise it goes on towards the solution.
     """
+    most = min(3 * rhs.size, _MOST_PRODUCTS)
     scale = jnp.max(jnp.abs(rhs)) + jnp.finfo(rhs.dtype).tiny  # or its square could underflow
     rhs /= scale
     direction = precondition(rhs)
@@ -33,10 +36,14 @@ def conjugate_gradients(
     def improve(i: _Iterate) -> _Iterate:
         product = multiply(i.direction)
         curvature = jnp.sum(i.direction * product)
-        step = i.size / jnp.where(curvature == 0, jnp.inf, jnp.abs(curvature))
+        step = i.size / jnp.where(
+            curvature == 0, jnp.inf, jnp.abs(curvature) if downhill else curvature
+        )
         residual = i.residual - step * product
         scaled = precondition(residual)
-        size = jnp.where(curvature > 0, jnp.sum(residual * scaled), 0)
+        size = jnp.where(
+            curvature > 0 if downhill else curvature != 0, jnp.sum(residual * scaled), 0
+        )
         direction = scaled + size / i.size * i.direction
         return _Iterate(i.x + step * i.direction, residual, direction, size, i.round + 1)
 

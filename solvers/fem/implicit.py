@@ -24,7 +24,7 @@ from .potential import CREEP, Potential
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 MOST_ITERATIONS = 200
-_MOST_PRODUCTS = 5000  # in one linear solve
+_MOST_STALLS = 50  # iterations without progress
 _FORCING = 1e-2  # the tolerance of a linear solve within Newton's method
 _PINNED_WEIGHT = 1e4
 
@@ -115,7 +115,7 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
 
     def improve(i: _Iterate) -> _Iterate:
         gradient, multiply, precondition = _hessian(p, i.v, i.friction)
-        change = conjugate_gradients(multiply, precondition, -gradient, _FORCING, _MOST_PRODUCTS)
+        change = conjugate_gradients(multiply, precondition, -gradient, _FORCING, downhill=True)
         path = _path(p, i.v, change)
         v = path(_line_search(p, path, jnp.sum(gradient * change)))
 
@@ -137,7 +137,9 @@ def _minimum(p: Potential, guess: Array, friction: Vec3) -> tuple[Array, Array]:
         guess, friction.reject(p.friction_normal), zero + jnp.inf, count, count > 0, count
     )
     most = s.structure.iterations or MOST_ITERATIONS
-    end = lax.while_loop(lambda i: ~i.done & (i.round < most), improve, start)
+    end = lax.while_loop(
+        lambda i: ~i.done & (i.round < most) & (i.stalls < _MOST_STALLS), improve, start
+    )
     return end.v, end.done | (s.structure.iterations is not None)
 
 
@@ -162,7 +164,7 @@ def _(primals: tuple[Potential, Array], tangents: tuple[Potential, Array]) -> tu
         multiply,
         -jax.jvp(unbalanced, (p,), (tangents[0],))[1],
         lambda product, rhs: conjugate_gradients(
-            product, precondition, rhs, tolerance, _MOST_PRODUCTS
+            product, precondition, rhs, tolerance, downhill=False
         ),
         symmetric=True,
     )

@@ -18,6 +18,7 @@ from ..core.vector import Mat3, Vec3
 MOST_HARDENING = 5.0
 """Packed snow gets at most this much stiffer, and torn snow this much softer."""
 
+_CRUSHED = 0.5  # the share of its volume below which corotated material stiffens
 _LEAST_STRETCH = 0.05  # plastic material that is crushed further, or inverted, yields to this
 
 
@@ -51,6 +52,14 @@ def _elastic(name: str) -> Law:
         return Response(f, plastic, stress, law.energy(f, m.lame))
 
     return respond
+
+
+def _corotated(f: Mat3, rate: Mat3, plastic: Array, m: Matter) -> Response:
+    """With a barrier against crushing. The law alone gives way, and a flat F stays flat."""
+    plain, modulus = _elastic("corotated")(f, rate, plastic, m), m.lame.la + 2 * m.lame.mu
+    (crush,) = materialize((-jnp.log(safe.clip(f.determinant() / _CRUSHED, 1e-3, 1.0)),))
+    stress, energy = plain.stress.shift(-modulus * crush**2), modulus / 3 * crush**3
+    return plain._replace(stress=stress, energy=plain.energy + energy)
 
 
 def _liquid(f: Mat3, rate: Mat3, plastic: Array, m: Matter) -> Response:
@@ -124,7 +133,7 @@ def _snow(trial: Vec3, plastic: Array, m: Matter) -> _Principal:
 
 
 LAWS: dict[str, Law] = {
-    "corotated": _elastic("corotated"),
+    "corotated": _corotated,
     "neohookean": _elastic("neohookean"),
     "liquid": _liquid,
     "von_mises": _plastic(_von_mises),

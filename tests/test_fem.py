@@ -36,12 +36,16 @@ def test_a_dropped_box_lands_and_keeps_its_volume_at_default_options(young):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("size, young", [(0.1, 3e9), (0.01, 2e11), (0.1, 1e4), (2, 1e9)])
-def test_the_implicit_solver_tumbles_a_box_to_the_floor(size, young, precision):
+@pytest.mark.parametrize(
+    "size, young, bits", [(0.1, 3e9, 32), (0.1, 1e4, 32), (2, 1e9, 32), (0.01, 2e11, 64)]
+)
+def test_the_implicit_solver_tumbles_a_box_to_the_floor(size, young, bits):
     shape = js.morphs.Box(size=(size,) * 3, pos=(5, 0, 1.2 * size), euler=(20, 30, 0))
-    scene, box = soft_scene(shape, FEM.Elastic(E=young), floor=True, fem=IMPLICIT)
-    run(scene, 300)
-    assert box.get_com()[2] == pytest.approx(size / 2, rel=0.001 if young > 1e6 else 0.05)
+    with jax.enable_x64(bits == 64):
+        scene, box = soft_scene(shape, FEM.Elastic(E=young), floor=True, fem=IMPLICIT)
+        run(scene, 300)
+        sag = 1000 * G * size**2 / (3 * young)
+        assert box.get_com()[2] == pytest.approx(size / 2 - sag, abs=0.1 * sag + 1e-4 * size)
 
 
 def sag(resolution, model="stable_neohookean"):

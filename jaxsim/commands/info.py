@@ -53,9 +53,9 @@ def _rows(archive: Archive) -> Iterator[tuple[str, str]]:
     yield "entities", str(len(archive.description.entities))
     for entity in archive.description.entities:
         source = f" from {entity.morph.file!r}" if hasattr(entity.morph, "file") else ""
-        kind = f"{type(entity.material).__qualname__} {type(entity.morph).__name__}"
+        made = f"{type(entity.material).__qualname__} {type(entity.morph).__name__}"
         points = f", {len(entity.body.points):,} points" if hasattr(entity.body, "points") else ""
-        yield "", f"{entity.name!r}: {kind}{source}{points}"
+        yield "", f"{entity.name!r}: {made}{source}{points}"
     for note in archive.notes():
         owner = "the scene" if note.entity is None else repr(note.entity)
         part = "" if note.part is None else f" {note.part}[{note.idx_local}]"

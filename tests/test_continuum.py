@@ -73,7 +73,7 @@ def coupled(s, _):
 )
 def test_derivatives_are_right_at_equal_singular_values(fn, float64):
     ours, expected = slopes(lambda f: fn(Mat3.of(f)).array(), matrices(EQUAL + DISTINCT)[0])
-    np.testing.assert_allclose(ours, expected, atol=1e-6)
+    np.testing.assert_allclose(ours, expected, atol=1e-5)  # rounding, over a gap of 1e-9
 
 
 def lame(like):

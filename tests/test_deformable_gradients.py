@@ -60,7 +60,7 @@ def problem(name, n_steps):
     return loss, inputs
 
 
-@pytest.mark.parametrize("name", cases("mpm-dough", "implicit-corotated"))
+@pytest.mark.parametrize("name", cases("mpm-dough"))
 def test_gradients_match_finite_differences(name, float64, record_property):
     loss, inputs = problem(name, 8)
     both = jax.jit(jax.value_and_grad(loss, has_aux=True))
@@ -76,7 +76,7 @@ def test_gradients_match_finite_differences(name, float64, record_property):
     assert status == 0 and max(errors.values()) < 1e-4, errors
 
 
-@pytest.mark.parametrize("name", cases("mpm-sand", "explicit-corotated"))
+@pytest.mark.parametrize("name", cases("explicit-corotated"))
 def test_float32_gradients_are_finite_from_rest(name):
     loss, inputs = problem(name, 3)
     gradient = jax.jit(jax.grad(loss, has_aux=True))

@@ -132,6 +132,7 @@ def thrown_in_a_room(solver):
 
 
 @pytest.mark.parametrize("solver", ["mpm", "fem"])
+@pytest.mark.validate
 def test_walls_hold_a_thrown_body_and_add_no_energy(solver):
     scene, ball = thrown_in_a_room(solver)
     first, path = ball.get_kinetic_energy(), []
@@ -164,6 +165,7 @@ def test_a_free_muscle_shortens_by_its_actuation(solver):
 
 
 @pytest.mark.parametrize("solver", ["mpm", "fem"])
+@pytest.mark.validate
 def test_a_hanging_bar_of_two_stiffnesses_has_the_stress_of_its_weight(solver):
     fem = solver == "fem"
     bar = js.morphs.Box(size=(1 / 16, 1 / 16, 0.375), resolution=(2, 2, 12) if fem else None)
@@ -192,6 +194,7 @@ def test_a_hanging_bar_of_two_stiffnesses_has_the_stress_of_its_weight(solver):
 
 
 @pytest.mark.parametrize("integrator", ["explicit", long(None)])
+@pytest.mark.usefixtures("optimised")
 def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):
     scene = js.Scene(
         mpm_options=js.options.MPMOptions(**ROOM),
@@ -210,6 +213,7 @@ def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):
 
 
 @pytest.mark.parametrize("solver", ["mpm", "fem"])
+@pytest.mark.validate
 def test_stiffening_past_the_headroom_sets_the_status(solver):
     scene, ball = thrown_in_a_room(solver)
     ball.set_material(E=4e5)
@@ -231,6 +235,7 @@ def test_an_explosion_is_a_blow_up():
     assert np.array_equal(box.get_particles_pos(), before)
 
 
+@pytest.mark.validate
 def test_a_jelly_springs_back_from_a_hard_landing():
     cube = js.morphs.Box(size=(0.1, 0.1, 0.1), pos=(0, 0, -0.25))
     scene, jelly = soft_scene(cube, MPM.Elastic(E=3e4, nu=0.3), mpm=ROOM, stiffness_headroom=4)
@@ -240,6 +245,7 @@ def test_a_jelly_springs_back_from_a_hard_landing():
 
 
 @pytest.mark.parametrize("name", ["mpm", "explicit", long("implicit")])
+@pytest.mark.validate
 def test_a_muscle_at_full_strength_does_not_crush_itself(name):
     is_fem = name != "mpm"
     cube = js.morphs.Box(size=(0.1, 0.1, 0.1), resolution=2 if is_fem else None)

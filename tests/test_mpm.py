@@ -65,6 +65,7 @@ def test_snow_packs_where_it_lands():
     assert snow.get_volume() < 0.95 * volume and packing[low].mean() < packing[~low].mean() - 0.05
 
 
+@pytest.mark.validate
 def test_a_liquid_finds_its_level_and_its_pressure():
     tank = domain((0, 0, 0), (0.2, 0.0625, 0.2), 64)
     dam = js.morphs.Box(size=(0.1, 0.0625, 0.1), pos=(0.05, 0.03125, 0.05))
@@ -75,6 +76,7 @@ def test_a_liquid_finds_its_level_and_its_pressure():
     assert pressure.mean() == pytest.approx(1000 * G * 0.025, rel=0.1)
 
 
+@pytest.mark.validate
 def test_viscosity_damps_a_shear_wave_at_its_rate():
     """A wave of number k decays as exp(-viscosity k^2 t / rho). The grid adds a little."""
     room = domain((-0.3, -0.3, -0.3), (0.3, 0.3, 0.3), 64)
@@ -95,6 +97,7 @@ def test_viscosity_damps_a_shear_wave_at_its_rate():
     assert rate(10) - rate(0) == pytest.approx(3 * 10 * k**2 / 1000, rel=0.1)
 
 
+@pytest.mark.validate
 def test_several_materials_meet_on_one_grid(float64):
     scene = js.Scene(
         js.options.SimOptions(gravity=(0, 0, 0)), mpm_options=js.options.MPMOptions(**TRAY)
@@ -171,6 +174,7 @@ def test_the_size_of_the_stored_grid_changes_nothing(with_gradient, float64):
 
 
 @pytest.mark.parametrize("with_gradient", [False, long(True)])
+@pytest.mark.validate
 def test_taking_particles_in_blocks_changes_nothing(with_gradient, float64, monkeypatch):
     scene = js.Scene(js.options.SimOptions(dt=0.004), mpm_options=js.options.MPMOptions(**TRAY))
     for x, material in ((-0.04, MPM.Liquid(E=2e4)), (0.04, MPM.Muscle(E=3e4))):

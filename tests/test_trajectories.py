@@ -102,6 +102,7 @@ def test_the_user_can_take_over_from_a_recording(path):
     assert run(scene, 3).rigid.ctrl == 0.125
 
 
+@pytest.mark.validate
 def test_some_environments_are_recorded(path, capsys):
     _, states = eventful(path, n_envs=9, envs_idx=[7, -1, 2])
     trajectory = js.Scene.load_trajectory(path)

@@ -30,9 +30,19 @@ class SVD(NamedTuple):
     v: Mat3
 
 
+def _settled(differences: Any, size: Array) -> Any:
+    """Differences that may be all rounding, each computed exactly once.
+
+    XLA in JAX 0.10 repeats cheap arithmetic in each consumer despite `materialize`, and may round
+    it differently in each. It does not repeat a division.
+    """
+    size = size + jnp.finfo(size.dtype).tiny
+    return materialize(jax.tree.map(lambda x: x / size, differences))
+
+
 def _isolated_axis(f: Mat3) -> tuple[Vec3, Array]:
     """The right singular vector whose value stands apart, and whether that is the largest."""
-    b = materialize((f.transpose() @ f).deviator())
+    b = _settled((f.transpose() @ f).deviator(), f.dot(f))
     scale = lax.rsqrt(b.dot(b) / 6 + jnp.finfo(b.x.x.dtype).tiny)
     (scale,) = materialize((scale,))
     b *= scale  # its eigenvalues now solve x^3 - 3 x = det b
@@ -62,14 +72,15 @@ def svd(f: Mat3) -> SVD:
     axis, is_largest = _isolated_axis(f)
     p, q = materialize(axis.perpendiculars())
     a, b = materialize((f @ p, f @ q))
-    gap, skew = materialize((a.dot(a) - b.dot(b), 2 * a.dot(b)))
+    gap, skew = _settled((a.dot(a) - b.dot(b), 2 * a.dot(b)), a.dot(a) + b.dot(b))
     wide = jnp.sqrt(gap * gap + skew * skew) + jnp.abs(gap)
     p, q = _turned(p, q, *where(gap >= 0, (wide, skew), (skew, wide)))
     v = materialize(where(is_largest, Mat3(axis, p, q), Mat3(p, q, axis)))
     columns = materialize(f @ v)
     first = materialize(columns.x.direction(v.x, safe.eps(gap) ** 2))
     p, q = materialize(first.perpendiculars())
-    u = Mat3(first, *_turned(p, q, p.dot(columns.y), q.dot(columns.y)))
+    second = _settled((p.dot(columns.y), q.dot(columns.y)), first.dot(columns.x))
+    u = Mat3(first, *_turned(p, q, *second))
     return SVD(u, materialize(Vec3(*(x.dot(y) for x, y in zip(u, columns)))), v)
 
 

@@ -77,10 +77,14 @@ _Principal = tuple[tuple[Vec3, Vec3], tuple[Array, Array]]
 
 def _plastic(principal: Callable[[Vec3, Array, Matter], _Principal]) -> Law:
     def spectral(stretch: Vec3, given: tuple[Array, Matter]) -> _Principal:
-        return principal(jax.tree.map(lambda s: jnp.maximum(s, _LEAST_STRETCH), stretch), *given)
+        held = jax.tree.map(lambda s: jnp.maximum(s, _LEAST_STRETCH), stretch)
+        (yielded, stress), extra = principal(held, *given)
+        return (yielded - stretch, stress), extra
 
     def respond(f: Mat3, _: Mat3, plastic: Array, m: Matter) -> Response:
-        (f, stress), (plastic, energy) = map_singular_values(spectral, f, (plastic, m))
+        # Only the change is added. Rebuilding F each substep would pump rounding into the strain.
+        (change, stress), (plastic, energy) = map_singular_values(spectral, f, (plastic, m))
+        f = materialize(f + change)
         return Response(f, plastic, stress @ f.transpose(), energy)
 
     return respond
@@ -92,18 +96,21 @@ def _split(stretch: Vec3) -> tuple[Array, Vec3]:
     return strain.sum(), jax.tree.map(lambda e: e - strain.sum() / 3, strain)
 
 
-def _hencky(trace: Array, shear: Vec3, most: Array, plastic: Array, lame: Lame) -> _Principal:
-    """Hooke's law on the Hencky strain, once its deviator is cut back to the length `most`."""
-    size = shear.norm()
-    shear = materialize(shear * jnp.where(size > most, safe.divide(most, size), 1.0))
-    stretch = materialize(jax.tree.map(lambda e: jnp.exp(e + trace / 3), shear))
+def _hencky(trial: Vec3, trace: Array, most: Array, plastic: Array, lame: Lame) -> _Principal:
+    """Hooke's law on the Hencky strain, with this trace, and a deviator no longer than `most`."""
+    old_trace, old_shear = _split(trial)
+    size = old_shear.norm()
+    lost = jnp.where(size >= most, 1 - safe.divide(most, size), 0.0)
+    flow = materialize(old_shear * lost)
+    shear, swelling = old_shear - flow, (trace - old_trace) / 3
+    stretch = materialize(jax.tree.map(lambda s, e: s + s * jnp.expm1(swelling - e), trial, flow))
     stress = jax.tree.map(lambda e, s: (2 * lame.mu * e + lame.bulk * trace) / s, shear, stretch)
     return (stretch, stress), (plastic, lame.mu * shear.dot(shear) + lame.bulk / 2 * trace**2)
 
 
 def _von_mises(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
     most = (2 / 3) ** 0.5 * m.von_mises_yield_stress / (2 * m.lame.mu)
-    return _hencky(*_split(stretch), most, plastic, m.lame)
+    return _hencky(stretch, _split(stretch)[0], most, plastic, m.lame)
 
 
 def _drucker_prager(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
@@ -111,11 +118,11 @@ def _drucker_prager(stretch: Vec3, plastic: Array, m: Matter) -> _Principal:
 
     The cone meets Mohr and Coulomb's in triaxial compression.
     """
-    trace, shear = _split(stretch)
+    trace, _ = _split(stretch)
     loose = jnp.maximum(trace + plastic, 0)
     trace, sine = trace + plastic - loose, jnp.sin(m.friction_angle)
     most = -trace * 6**0.5 * sine / (3 - sine) * m.lame.bulk / m.lame.mu
-    return _hencky(trace, shear * (trace < 0).astype(trace.dtype), most, loose, m.lame)
+    return _hencky(stretch, trace, most, loose, m.lame)
 
 
 def _snow(trial: Vec3, plastic: Array, m: Matter) -> _Principal:

@@ -99,6 +99,12 @@ def _(size: int, batched: Sequence[bool], value: Array) -> tuple[Array, bool]:
     return most_in_batch(jnp.max(value, axis=0) if batched[0] else value), False
 
 
+def runs_of(labels: Iterable[T], counts: Iterable[int]) -> tuple[tuple[T, int], ...]:
+    """Neighbours with equal labels merged, for `by_runs`."""
+    runs = itertools.groupby(zip(labels, counts), operator.itemgetter(0))
+    return tuple((label, sum(count for _, count in run)) for label, run in runs)
+
+
 def by_runs(runs: Sequence[tuple[Any, int]], fn: Callable[..., T], *trees: object) -> T:
     """`fn(label, *items)` on each run of items, given as its label and its length."""
     if len(runs) == 1:

@@ -22,6 +22,11 @@ def divide(numerator: ArrayLike, denominator: Array) -> Array:
     return jnp.where(nonzero, numerator / jnp.where(nonzero, denominator, 1.0), 0.0)
 
 
+def share_within(limit: Array, size: Array) -> Array:
+    """The factor, at most 1, that cuts `size` back to `limit`."""
+    return jnp.where(limit > size, 1.0, divide(limit, size))
+
+
 def clip(x: Array, lower: ArrayLike, upper: ArrayLike) -> Array:
     """Clamp, with derivative 1 by `x` on a bound (`jnp.clip` has 1/2), and keep NaN.
 

@@ -4,7 +4,6 @@ With the edges of a tetrahedron as the columns of D, its deformation is F = D in
 stress is Hooke's law on the rate of the Green strain (F'F - 1) / 2, which no rigid motion changes.
 """
 
-import itertools
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ from jax import Array
 
 from ..continuum.elasticity import ELASTICITY, Fibres, Lame, longest_step
 from ..continuum.entities import first_rows
-from ..core.arrays import by_runs, materialize, take
+from ..core.arrays import by_runs, materialize, runs_of, take
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3, Vec3
 from .model import FEMModel
@@ -92,12 +91,8 @@ def elements_of(model: FEMModel) -> Elements:
     edges = materialize(_edges(Vec3.of(model.rest_pos), corners))
     det = edges.determinant()
     volume = jnp.abs(det) / 6
-    kinds = zip(zip(s.laws, s.damped, map(bool, s.n_groups)), s.n_elements)
     return Elements(
-        runs=tuple(
-            (kind, sum(count for _, count in run))
-            for kind, run in itertools.groupby(kinds, lambda entry: entry[0])
-        ),
+        runs=runs_of(zip(s.laws, s.damped, map(bool, s.n_groups)), s.n_elements),
         corners=corners,
         inverse_edges=edges.cofactor().transpose() * (1 / det),
         volume=volume,

@@ -15,8 +15,7 @@ def _held(plane: Plane, pos: Vec3, vel: Vec3, friction: Array, dt: Array) -> tup
     least = jnp.minimum(-plane.distance(pos) / dt, PUSH_OUT_SPEED)
     push, slip = jnp.maximum(least - vel.dot(plane.normal), 0), vel.reject(plane.normal)
     push, speed = materialize((push, slip.norm()))
-    limit = plane.friction_with(friction) * push
-    lost = jnp.where(limit > speed, 1.0, safe.divide(limit, speed))
+    lost = safe.share_within(plane.friction_with(friction) * push, speed)
     return materialize(vel + plane.normal * push - slip * lost), push
 
 

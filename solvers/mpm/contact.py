@@ -53,11 +53,9 @@ def kick(
     shear = materialize((shear + vel * dt).reject(normal))
     drag = materialize(shear * (_STIFFNESS / dt) + vel.reject(normal) * _DAMPING)
     held, kept = materialize(
-        (_within(limit, drag.norm()), _within(limit * (dt / _STIFFNESS), shear.norm()))
+        (
+            safe.share_within(limit, drag.norm()),
+            safe.share_within(limit * (dt / _STIFFNESS), shear.norm()),
+        )
     )
     return Kick(push - drag * held, moment * -radius, shear * kept)
-
-
-def _within(limit: Array, size: Array) -> Array:
-    """The factor that cuts `size` back to `limit`."""
-    return jnp.where(limit > size, 1.0, safe.divide(limit, size))

@@ -1,14 +1,13 @@
 """What follows from the parameters of particles: their masses, their laws, and the stable step."""
 
 import dataclasses
-import itertools
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from ..continuum.elasticity import Lame, longest_step
-from ..core.arrays import by_runs, materialize
+from ..core.arrays import by_runs, materialize, runs_of
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3
 from .laws import LAWS, MOST_HARDENING, Matter, Response
@@ -36,11 +35,9 @@ def respond(
 
 def particles_of(model: MPMModel) -> Particles:
     s = model.structure
-    kinds = zip(zip(s.laws, map(bool, s.n_groups)), s.n_particles)
-    runs = itertools.groupby(kinds, lambda entry: entry[0])
     own = {field.name: getattr(model, field.name) for field in dataclasses.fields(Matter)[1:]}
     return Particles(
-        runs=tuple((kind, sum(count for _, count in run)) for kind, run in runs),
+        runs=runs_of(zip(s.laws, map(bool, s.n_groups)), s.n_particles),
         mass=model.rho * model.volume,
         matter=Matter(Lame.of(model.E, model.nu), **own),
     )

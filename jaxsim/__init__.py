@@ -1,6 +1,6 @@
 """jaxsim: a differentiable physics simulator in pure JAX."""
 
-from . import materials, morphs, options, recorders
+from . import force_fields, materials, morphs, options, recorders, surfaces
 from .description import SceneDescription
 from .errors import (
     AssetError,
@@ -26,7 +26,10 @@ from .sim.trees import broadcast, combine, partition, randomize, reset, states_e
 from .solvers.core.status import Status
 from .solvers.fem.state import FEMSolverState
 from .solvers.mpm.state import MPMSolverState
+from .solvers.pbd.state import PBDSolverState
 from .solvers.rigid.state import RigidSolverState
+from .solvers.smoke.state import SmokeSolverState
+from .solvers.sph.state import SPHSolverState
 from .version import __version__ as __version__
 
 __all__ = [
@@ -36,18 +39,22 @@ __all__ = [
     "JaxsimWarning",
     "MPMSolverState",
     "Model",
+    "PBDSolverState",
     "RigidSolverState",
+    "SPHSolverState",
     "Scene",
     "SceneDescription",
     "SceneError",
     "SerializationError",
     "SimState",
     "SimulationError",
+    "SmokeSolverState",
     "Status",
     "Trajectory",
     "broadcast",
     "check",
     "combine",
+    "force_fields",
     "init",
     "materials",
     "morphs",
@@ -64,6 +71,7 @@ __all__ = [
     "state_to_bytes",
     "states_equal",
     "step",
+    "surfaces",
     "take",
     "with_values",
 ]

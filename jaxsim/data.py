@@ -52,6 +52,7 @@ def _shaped(kinds: str, rank: int, *widths: int) -> AfterValidator:
 
 Points = Annotated[InstanceOf[Data], _shaped("f", 2, 3)]
 Triangles = Annotated[InstanceOf[Data], _shaped("i", 2, 3)]
+Cells = Annotated[InstanceOf[Data], _shaped("i", 2, 2, 3)]
 Tets = Annotated[InstanceOf[Data], _shaped("i", 2, 4)]
 TexturePoints = Annotated[InstanceOf[Data], _shaped("f", 2, 2)]
 Colors = Annotated[InstanceOf[Data], _shaped("u", 2, 4)]

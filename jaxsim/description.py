@@ -3,17 +3,19 @@
 import hashlib
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
 
-from .data import Colors, Image, Points, Tets, TexturePoints, Triangles
+from .data import Cells, Colors, Image, Points, Tets, TexturePoints, Triangles
+from .force_fields import ForceField
 from .materials import Material
-from .morphs import Morph
+from .morphs import Morph, Nowhere
 from .options import SceneOptions
 from .solvers.geometry.shapes import ShapeType
 from .solvers.rigid.topology import JointType, Topology
+from .surfaces import Surface
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -208,6 +210,11 @@ class Particles(Record):
         return _digest(f"particles:{len(self.points)};{self.n_groups}")
 
 
+def _require_all_points(points: Any, cells: Any) -> None:
+    if not np.array_equal(np.unique(cells), np.arange(len(points))):
+        raise ValueError("the cells must use every point, and no other")
+
+
 class Tetrahedra(Record):
     """A shape divided into tetrahedra, in the world. Each has a positive volume."""
 
@@ -218,8 +225,7 @@ class Tetrahedra(Record):
 
     @pydantic.model_validator(mode="after")
     def _uses_its_points(self) -> Self:
-        if not np.array_equal(np.unique(self.tets), np.arange(len(self.points))):
-            raise ValueError("the tetrahedra must use every point, and no other")
+        _require_all_points(self.points, self.tets)
         return self
 
     @cached_property
@@ -227,10 +233,26 @@ class Tetrahedra(Record):
         return _digest(f"tets:{self.tets.digest};{self.n_groups}")
 
 
+class Web(Record):
+    """The triangles of cloth, or the segments of a rope from end to end, in the world."""
+
+    points: Points
+    cells: Cells
+
+    @pydantic.model_validator(mode="after")
+    def _uses_its_points(self) -> Self:
+        _require_all_points(self.points, self.cells)
+        return self
+
+    @cached_property
+    def form(self) -> str:
+        return _digest(f"web:{self.cells.digest}")
+
+
 if TYPE_CHECKING:
     Body = Any  # the entity's solver tells which
 else:
-    Body = RigidBodies | Particles | Tetrahedra
+    Body = RigidBodies | Particles | Tetrahedra | Web
 
 
 class EntityDescription(Record):
@@ -240,6 +262,7 @@ class EntityDescription(Record):
     material: pydantic.SerializeAsAny[Material]
     body: Body
     file_options: dict[str, dict[str, Any]]  # what its file asks for, by group of options
+    surface: pydantic.SerializeAsAny[Surface] | None = None
 
     @pydantic.field_validator("file_options")
     @classmethod
@@ -256,9 +279,28 @@ class EntityDescription(Record):
     def form(self) -> str:
         return str(self.body.form)
 
+    @property
+    def is_emitter(self) -> bool:
+        return isinstance(self.morph, Nowhere)
+
+
+class FieldDescription(Record):
+    """A force field. Models and states find its rows by name, as they do an entity's."""
+
+    solver: ClassVar[str] = "fields"
+
+    name: str
+    uid: str
+    field: pydantic.SerializeAsAny[ForceField]
+
+    @property
+    def form(self) -> str:
+        return _digest(f"field:{self.field.law};{len(getattr(self.field, 'params', ()))}")
+
 
 class SceneDescription(Record):
-    """The options and entities of a scene."""
+    """The options, entities and force fields of a scene."""
 
     options: SceneOptions
     entities: tuple[EntityDescription, ...] = ()
+    force_fields: tuple[FieldDescription, ...] = ()

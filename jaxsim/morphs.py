@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from .validation import Extents, Frozen, Positive, Quaternion, Vector
+from .validation import Count, Extents, Frozen, Positive, Quaternion, Sides, Vector
 
 __all__ = [
     "MJCF",
@@ -15,9 +15,12 @@ __all__ = [
     "Capsule",
     "Cylinder",
     "Ellipsoid",
+    "Line",
     "Mesh",
     "Morph",
+    "Nowhere",
     "Plane",
+    "Sheet",
     "Sphere",
 ]
 
@@ -25,14 +28,17 @@ _Path = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, o
 _Mask = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-def _counts(value: Any) -> Any:
-    counts = np.asarray(value)
-    if counts.shape not in ((), (3,)) or counts.dtype.kind not in "iu" or counts.min() < 1:
-        raise ValueError("must be a positive integer, or three")
-    return counts.tolist()
+def _counts(n: int, word: str) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        counts = np.asarray(value)
+        if counts.shape not in ((), (n,)) or counts.dtype.kind not in "iu" or counts.min() < 1:
+            raise ValueError(f"must be a positive integer, or {word}")
+        return counts.tolist()
+
+    return BeforeValidator(check)
 
 
-_Resolution = Annotated[int | tuple[int, int, int], BeforeValidator(_counts)]
+_Resolution = Annotated[int | tuple[int, ...], _counts(3, "three")]
 
 
 class Morph(Frozen):
@@ -48,8 +54,8 @@ class Morph(Frozen):
         contype: Two entities collide if the `contype` of either shares a bit with the
             `conaffinity` of the other.
         conaffinity: See `contype`.
-        resolution: For an FEM material, how many cells span the longest side. A primitive also
-            takes a count for each axis.
+        resolution: For FEM, cloth, rope and `PBD.Elastic`, how many cells span the longest side.
+            A primitive also takes a count for each axis.
     """
 
     pos: Vector = (0.0, 0.0, 0.0)
@@ -109,8 +115,36 @@ class Capsule(Morph):
     height: Positive = 1.0
 
 
+class Sheet(Morph):
+    """A rectangle of cloth in its x-y plane. Particles are numbered with y fastest."""
+
+    size: Sides = (1.0, 1.0)
+    resolution: Annotated[int | tuple[int, ...], _counts(2, "two")] | None = None
+
+
+class Line(Morph):
+    """A straight rope of `resolution` segments. Its ends are in its own frame."""
+
+    start: Vector = (0.0, 0.0, 0.0)
+    end: Vector = (1.0, 0.0, 0.0)
+    resolution: Count | None = None
+
+    @model_validator(mode="after")
+    def _has_a_length(self) -> Self:
+        if self.start == self.end:
+            raise ValueError("start and end must differ")
+        return self
+
+
+class Nowhere(Morph):
+    """The particles of an emitter, which all start switched off. See `Scene.add_emitter`."""
+
+    n_particles: Count
+    fixed: Literal[False] = False
+
+
 class Mesh(Morph):
-    """A mesh file. A rigid one collides as its convex hull; a deformable one is filled."""
+    """A mesh file. A rigid one collides as its convex hull. Cloth is its faces; others fill it."""
 
     file: _Path
     scale: Annotated[

@@ -1,22 +1,26 @@
 """The options of a scene."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from .validation import Count, Finite, Frozen, Positive, Vector
+from .validation import Count, Finite, Frozen, NonNegative, Positive, Switches, Vector
 
 __all__ = [
     "FEMOptions",
     "MPMOptions",
+    "PBDOptions",
     "ProfilingOptions",
     "RigidOptions",
+    "SFOptions",
+    "SPHOptions",
     "SceneOptions",
     "SimOptions",
     "ViewerOptions",
 ]
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_Capitals = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 
 
 class SimOptions(Frozen):
@@ -26,8 +30,8 @@ class SimOptions(Frozen):
         dt: The time that one step advances, in seconds.
         substeps: Into how many parts each solver splits a step. None lets each choose a stable
             count; the rigid solver takes one.
-        stiffness_headroom: How many times stiffer a material may be made after the build, before a
-            chosen count of substeps is too few. The count grows as its square root.
+        stiffness_headroom: How many times stiffer or more viscous a material may be made after the
+            build, before a chosen count of substeps is too few.
         gravity: In m/s^2.
         requires_grad: Marks a scene as meant for gradients, as `scene.requires_grad`. `jax.grad`
             works either way, on the same physics.
@@ -96,6 +100,11 @@ class _Bounded(Frozen):
     def bounds(self) -> Any:
         return None if self.lower_bound is None else (self.lower_bound, self.upper_bound)
 
+    @property
+    def walled(self) -> tuple[bool, ...]:
+        """Whether each axis has walls."""
+        return (self.bounds is not None,) * 3
+
     @model_validator(mode="after")
     def _enclose_something(self) -> Self:
         if (self.lower_bound is None) != (self.upper_bound is None):
@@ -117,10 +126,16 @@ class MPMOptions(_Bounded):
         particle_size: The spacing of particles, in metres. None is half a cell.
     """
 
+    FINENESS: ClassVar[str] = "particle_size"
+
     lower_bound: Vector = (-1.0, -1.0, 0.0)
     upper_bound: Vector = (1.0, 1.0, 1.0)
     grid_density: Positive = 64.0
     particle_size: Positive | None = None
+
+    @property
+    def spacing(self) -> float:
+        return self.particle_size or 0.5 / self.grid_density
 
     @model_validator(mode="after")
     def _particles_fill_cells(self) -> Self:
@@ -158,6 +173,104 @@ class FEMOptions(_Bounded):
         return self
 
 
+class _OfParticles(_Bounded):
+    FINENESS: ClassVar[str] = "particle_size"
+
+    particle_size: Positive = 0.02
+    max_speed: Positive | None = None
+    max_neighbors: Count | None = None
+
+    @property
+    def spacing(self) -> float:
+        return self.particle_size
+
+
+class PBDOptions(_OfParticles):
+    """The PBD solver. `dt`, `substeps` and `gravity` are as in `RigidOptions`.
+
+    Attributes:
+        lower_bound: One corner of a box of walls. By default there is none.
+        upper_bound: The opposite corner.
+        particle_size: The spacing of liquid and of loose particles, in metres.
+        max_speed: The speed in m/s for which substeps are counted. None is that of a fall from the
+            highest particle to the floor, or of a metre for an emitter, and at least 1.
+        max_neighbors: The size of each particle's neighbour list. None chooses one at build.
+    """
+
+
+class SPHOptions(_OfParticles):
+    """The SPH solver. `dt`, `substeps` and `gravity` are as in `RigidOptions`.
+
+    Attributes:
+        lower_bound: One corner of the domain. Its size costs nothing.
+        upper_bound: The opposite corner.
+        particle_size: The spacing of particles, in metres.
+        pressure_solver: "WCSPH" takes many cheap substeps, and lets density vary by 1%. "DFSPH"
+            takes fewer, with a solve in each, and holds it to 0.1%.
+        boundary: Whether liquid slides along walls and planes, or sticks to them.
+        periodic: For each axis, whether it wraps round in place of having walls.
+        max_speed: As in `PBDOptions`. Liquid that goes faster is compressed more.
+        max_neighbors: As in `PBDOptions`.
+        iterations: A budget for each DFSPH solve. None solves to the tolerance, and reports a
+            failure to do so.
+        tolerance: The error in density, as a share, at which that solve stops. None is 2e-5 in
+            float32 and 1e-11 in float64.
+    """
+
+    lower_bound: Vector = (-100.0, -100.0, 0.0)
+    upper_bound: Vector = (100.0, 100.0, 100.0)
+    pressure_solver: Annotated[Literal["WCSPH", "DFSPH"], _Capitals] = "WCSPH"
+    boundary: Literal["free_slip", "no_slip"] = "free_slip"
+    periodic: Switches = (False, False, False)
+    iterations: Count | None = None
+    tolerance: Positive | None = None
+
+    @property
+    def walled(self) -> tuple[bool, ...]:
+        return tuple(not wraps for wraps in self.periodic)
+
+    @model_validator(mode="after")
+    def _solve_has_a_use(self) -> Self:
+        if (self.iterations or self.tolerance) and self.pressure_solver != "DFSPH":
+            raise ValueError('iterations= and tolerance= need pressure_solver="DFSPH"')
+        return self
+
+
+class SFOptions(_Bounded):
+    """The smoke solver. `dt`, `substeps` and `gravity` are as in `RigidOptions`.
+
+    Attributes:
+        lower_bound: One corner of the closed box of air.
+        upper_bound: The opposite corner.
+        res: How many cells span its longest side.
+        vorticity: The strength of vorticity confinement, which livens up small swirls. Try 2.
+        tolerance: The share of the divergence that a pressure solve may leave. None is 1e-5 in
+            float32 and 1e-11 in float64.
+    """
+
+    FINENESS: ClassVar[str] = "res"
+
+    lower_bound: Vector = (-0.5, -0.5, 0.0)
+    upper_bound: Vector = (0.5, 0.5, 1.0)
+    res: Count = 32
+    vorticity: NonNegative = 0.0
+    tolerance: Annotated[Positive, Field(lt=1)] | None = None
+
+    @property
+    def _sides(self) -> list[float]:
+        return [high - low for low, high in zip(*self.bounds)]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The count of cells along each axis."""
+        return tuple(max(1, round(self.res * side / max(self._sides))) for side in self._sides)
+
+    @property
+    def spacing(self) -> float:
+        """Of the points at which a morph is sampled."""
+        return min(side / n for side, n in zip(self._sides, self.shape)) / 2
+
+
 class ProfilingOptions(Frozen):
     """What `Scene.step` prints.
 
@@ -192,6 +305,9 @@ class SceneOptions(Frozen):
     rigid: RigidOptions = RigidOptions()
     mpm: MPMOptions = MPMOptions()
     fem: FEMOptions = FEMOptions()
+    pbd: PBDOptions = PBDOptions()
+    sph: SPHOptions = SPHOptions()
+    smoke: SFOptions = SFOptions()
     profiling: ProfilingOptions = ProfilingOptions()
     viewer: ViewerOptions = ViewerOptions()
 

@@ -3,30 +3,37 @@
 from typing import Annotated, Any, Self
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from .errors import SceneError, suggestion
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy and JAX values as Python's own."""
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     try:
         return value.tolist() if hasattr(value, "tolist") else value
     except (TypeError, AttributeError):
         raise ValueError("cannot be traced; build first, then use a setter with model=") from None
 
 
-Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_plain)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_plain)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_plain)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_plain)]
+Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(plain)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(plain)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(plain)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(plain)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(plain)]
+
+
+def _nonzero(direction: tuple[float, ...]) -> tuple[float, ...]:
+    if not any(direction):
+        raise ValueError("must not be zero")
+    return direction
 
 
 def _length(n: int) -> BeforeValidator:
     def check(value: Any) -> Any:
-        value = _plain(value)
+        value = plain(value)
         if not isinstance(value, list) or len(value) != n:
             raise ValueError(f"needs {n} numbers")
         return value
@@ -35,6 +42,9 @@ def _length(n: int) -> BeforeValidator:
 
 
 Vector = Annotated[tuple[Finite, Finite, Finite], _length(3)]
+Direction = Annotated[Vector, AfterValidator(_nonzero)]
+Sides = Annotated[tuple[Positive, Positive], _length(2)]
+Switches = Annotated[tuple[bool, bool, bool], _length(3)]
 Extents = Annotated[tuple[Positive, Positive, Positive], _length(3)]
 Quaternion = Annotated[tuple[Finite, Finite, Finite, Finite], _length(4)]
 

@@ -1,4 +1,4 @@
-"""From a morph and a deformable material to particles or tetrahedra in the world."""
+"""From a morph and a deformable material to particles, tetrahedra or a web in the world."""
 
 from pathlib import Path
 from typing import Any
@@ -7,14 +7,16 @@ import numpy as np
 
 from .. import morphs
 from ..data import Data
-from ..description import Particles, Tetrahedra
+from ..description import Particles, Tetrahedra, Web
 from ..errors import SceneError
-from ..materials import Deformable, Fibred, Particulate
+from ..materials import FEM, PBD
+from ..materials.base import Soft
+from ..materials.continuum import Fibred
 from ..options import SceneOptions
 from . import tetrahedra, volume_files
 from .placing import existing, orientation
 from .rotations import to_matrix
-from .solids import Solid, fill, primitive
+from .solids import Solid, fill, pack, primitive, require_room
 
 
 def _is_volume(path: Path) -> bool:
@@ -63,18 +65,65 @@ def _tetrahedra(name: str, morph: morphs.Morph) -> tetrahedra.Mesh:
     return tetrahedra.checked(*mesh, f"The inside of {path}")
 
 
+def _loose(name: str, morph: morphs.Morph, material: Any, options: SceneOptions) -> dict[str, Any]:
+    """Particles that fill a solid, or that wait for an emitter in the middle of the domain."""
+    own = getattr(options, material.solver)
+    spacing, finer = own.spacing, f"{type(own).__name__}({own.FINENESS}=)"
+    if isinstance(morph, morphs.Nowhere):
+        require_room(name, morph.n_particles, "Lower max_particles=.")
+        middle = np.mean(own.bounds, axis=0) if own.bounds else np.zeros(3)
+        points, volume = np.tile(middle, (morph.n_particles, 1)), spacing**3
+    elif material.solver in ("sph", "pbd"):
+        points, volume = pack(name, _solid(morph), spacing, finer), spacing**3
+    else:
+        seed = material.seed if getattr(material, "sampler", "") == "random" else None
+        points, volume, spacing = fill(name, _solid(morph), spacing, seed, finer)
+    return {"points": points, "volume": volume, "spacing": spacing}
+
+
+def _web(name: str, morph: morphs.Morph, law: str) -> tuple[np.ndarray, np.ndarray]:
+    from . import cloth  # SciPy and trimesh are slow to import
+
+    match law, morph:
+        case "rope", morphs.Line():
+            return cloth.line(name, morph)
+        case "cloth", morphs.Sheet():
+            return cloth.sheet(name, morph)
+        case "cloth", morphs.Mesh():
+            if morph.resolution is not None:
+                raise SceneError(
+                    f"Cloth takes the triangles of {morph.file}. Leave out resolution=."
+                )
+            return cloth.from_file(morph)
+    raise SceneError(
+        f"A {type(morph).__name__} cannot be {law}. PBD.Cloth takes a Sheet or a Mesh, and "
+        "PBD.Rope a Line."
+    )
+
+
 def deformable_body(
-    name: str, morph: morphs.Morph, material: Deformable, options: SceneOptions
-) -> Particles | Tetrahedra:
+    name: str, morph: morphs.Morph, material: Soft, options: SceneOptions
+) -> Particles | Tetrahedra | Web:
     turn, fields = to_matrix(orientation(morph)), dict[str, Any]()
     if isinstance(material, Fibred):
         direction = turn @ material.muscle_direction / np.linalg.norm(material.muscle_direction)
         fields.update(n_groups=material.n_groups, muscle_direction=direction)
-    if not isinstance(material, Particulate):
+    if morph.fixed and material.solver in ("sph", "smoke"):
+        raise SceneError(f"{type(material).__qualname__} cannot be held. Leave out fixed=.")
+
+    def placed(points: np.ndarray) -> Data:
+        return Data(points @ turn.T + morph.pos)
+
+    if isinstance(material, PBD.Cloth | PBD.Rope):
+        points, cells = _web(name, morph, material.law)
+        return Web(points=placed(points), cells=Data(cells, "i4"))
+    if isinstance(material, FEM.Elastic | PBD.Elastic):
         points, tets = _tetrahedra(name, morph)
-        return Tetrahedra(points=Data(points @ turn.T + morph.pos), tets=Data(tets, "i4"), **fields)
-    spacing = options.mpm.particle_size or 0.5 / options.mpm.grid_density
-    seed = material.seed if material.sampler == "random" else None
-    points, volume, spacing = fill(name, _solid(morph), spacing, seed)
-    placed = Data(points @ turn.T + morph.pos)
-    return Particles(points=placed, volume=volume, spacing=spacing, **fields)
+        return Tetrahedra(points=placed(points), tets=Data(tets, "i4"), **fields)
+    if morph.resolution is not None:
+        raise SceneError(
+            "resolution= divides a shape for FEM, cloth, rope or PBD.Elastic. Leave it out; the "
+            "solver's options give the size of particles and cells."
+        )
+    fields |= _loose(name, morph, material, options)
+    return Particles(**fields | {"points": placed(fields["points"])})

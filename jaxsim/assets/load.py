@@ -7,7 +7,8 @@ import numpy as np
 from .. import morphs
 from ..description import EntityDescription, Geom, Joint, Link, RigidBodies, VisualGeom
 from ..errors import SceneError
-from ..materials import Deformable, Material, Rigid
+from ..materials import Material, Rigid
+from ..materials.base import Soft
 from ..options import SceneOptions
 from ..solvers.geometry import mass
 from ..solvers.geometry.shapes import ShapeType
@@ -19,12 +20,7 @@ def describe(
     name: str, uid: str, morph: morphs.Morph, material: Material | None, scene: SceneOptions
 ) -> EntityDescription:
     """Read whatever `morph` names, and place it in the world."""
-    if morph.resolution is not None and getattr(material, "solver", "") != "fem":
-        raise SceneError(
-            "resolution= divides a shape for an FEM material. Leave it out; for MPM, set "
-            "MPMOptions(particle_size=)."
-        )
-    if isinstance(material, Deformable) and hasattr(material, "solver"):
+    if isinstance(material, Soft) and hasattr(material, "solver"):
         from .deformable import deformable_body
 
         filled = deformable_body(name, morph, material, scene)
@@ -35,6 +31,13 @@ def describe(
         raise SceneError(
             f"material must be one of js.materials, such as Rigid(); got {material!r}."
         )
+    if isinstance(morph, morphs.Sheet | morphs.Line | morphs.Nowhere):
+        raise SceneError(
+            f"A {type(morph).__name__} cannot be rigid. Give a Sheet the material PBD.Cloth, a "
+            "Line PBD.Rope, and an emitter one of particles."
+        )
+    if morph.resolution is not None:
+        raise SceneError("resolution= divides a shape for FEM or PBD. Leave it out of a rigid one.")
     stuff = material or Rigid()
     options: dict[str, dict[str, Any]] = {}
     if isinstance(morph, morphs.URDF | morphs.MJCF):

@@ -13,11 +13,11 @@ from ..errors import AssetError
 from ..solvers.geometry.mass import spread_from_inertia
 
 
-def open_mesh(path: Path, *, materials: bool) -> tuple[Any, float]:
+def open_mesh(path: Path, *, materials: bool, **options: bool) -> tuple[Any, float]:
     """A `trimesh.Scene`, and its unit in metres. Only a COLLADA file states one."""
     kind = path.suffix[1:].lower()
     try:
-        scene = trimesh.load_scene(path, file_type=kind, skip_materials=not materials)
+        scene = trimesh.load_scene(path, file_type=kind, skip_materials=not materials, **options)
         stated = kind == "dae" and scene.units
         return scene, trimesh.units.unit_conversion(scene.units, "meters") if stated else 1.0
     except Exception as error:  # each format's parser has errors of its own
@@ -26,9 +26,15 @@ def open_mesh(path: Path, *, materials: bool) -> tuple[Any, float]:
         ) from error
 
 
-def read_surface(path: Path, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices and faces of all its parts. The file's unit is applied before `scale`."""
-    scene, unit = open_mesh(path, materials=False)
+def read_surface(
+    path: Path, scale: np.ndarray, *, as_written: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices and faces of all its parts. The file's unit is applied before `scale`.
+
+    With `as_written`, no vertex is merged, dropped or moved in the order.
+    """
+    options = {"process": False, "maintain_order": True} if as_written else {}
+    scene, unit = open_mesh(path, materials=False, **options)
     for part in scene.geometry.values():
         part.visual = (
             trimesh.visual.ColorVisuals()

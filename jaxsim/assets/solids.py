@@ -47,8 +47,8 @@ def primitive(morph: morphs.Morph) -> Solid:
                 math.pi * r * r * (h + 4 * r / 3),
             )
     raise SceneError(
-        f"A {type(morph).__name__} cannot be of deformable material. Use a Box, Sphere, Ellipsoid, "
-        "Cylinder, Capsule or Mesh."
+        f"A {type(morph).__name__} cannot be of this deformable material. Use a Box, Sphere, "
+        "Ellipsoid, Cylinder, Capsule or Mesh."
     )
 
 
@@ -58,26 +58,42 @@ class Filling(NamedTuple):
     spacing: float  # the least along any axis
 
 
-def fill(name: str, solid: Solid, spacing: float, seed: int | None) -> Filling:
-    """Particles, one to a cell of a lattice that fits the bounding box."""
-    counts = np.floor(solid.size / spacing + 0.5)
-    if (total := counts.prod()) * _BYTES_A_PARTICLE > host_memory():
+def require_room(name: str, n_particles: float, remedy: str) -> None:
+    if n_particles * _BYTES_A_PARTICLE > host_memory():
         raise SceneError(
-            f"Entity {name!r} is {solid.size.max():g} m across, and would take up to {total:.3g} "
-            f"particles of {spacing:g} m, more than memory holds. Check its unit, or lower "
-            "MPMOptions(grid_density=) and raise particle_size=."
+            f"Entity {name!r} would take up to {n_particles:.3g} particles, more than memory "
+            f"holds. {remedy}"
         )
-    counts = counts.astype(int)
-    cells = np.indices(counts).reshape(3, -1).T
+
+
+def _lattice(
+    name: str, solid: Solid, counts: np.ndarray, size: np.ndarray, seed: int | None, option: str
+) -> np.ndarray:
+    """One point to a cell of a box about the solid's centre, less those outside the solid."""
+    remedy = f"It is {solid.size.max():g} m across: check its unit, or make {option} coarser."
+    require_room(name, counts.prod(), remedy)
+    cells = np.indices(counts.astype(int).tolist()).reshape(3, -1).T
     within = 0.5 if seed is None else np.random.default_rng(seed).random(cells.shape)
-    points = solid.centre + ((cells + within) / np.maximum(counts, 1) - 0.5) * solid.size
+    points = solid.centre + ((cells + within) / np.maximum(counts, 1) - 0.5) * size
     points = points[solid.contains(points)] if len(points) else points
     if not len(points):
         raise SceneError(
-            f"Entity {name!r} is too thin to hold a particle of {spacing:g} m; its size is "
-            f"{tuple(solid.size.round(6).tolist())}. Thicken it, or lower "
-            "MPMOptions(particle_size=)."
+            f"Entity {name!r} is too thin to hold a particle; its size is "
+            f"{tuple(solid.size.round(6).tolist())}. Thicken it, or make {option} finer."
         )
+    return np.asarray(points)
+
+
+def pack(name: str, solid: Solid, spacing: float, option: str) -> np.ndarray:
+    """Particles exactly `spacing` apart, in as many whole cells as fit the bounding box."""
+    counts = np.floor(solid.size / spacing + 1e-3)
+    return _lattice(name, solid, counts, counts * spacing, None, option)
+
+
+def fill(name: str, solid: Solid, spacing: float, seed: int | None, option: str) -> Filling:
+    """Particles about `spacing` apart, on a lattice that is stretched to fit the bounding box."""
+    counts = np.floor(solid.size / spacing + 0.5)
+    points = _lattice(name, solid, counts, solid.size, seed, option)
     cell = float((solid.size / counts).prod())
     # Where particles miss thin parts of the shape, the rest are not made to stand for those.
     exact = solid.volume is not None and 0.5 < solid.volume / (len(points) * cell) < 1.5

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import JaxsimWarning
 from ..sim.model import Model
-from ..sim.solvers import SOLVER_NAMES, row_kind
+from ..sim.solvers import PARTS, row_kind
 from ..sim.state import SimState
 from ..solvers.core.pytree import declarations
 
@@ -22,15 +22,17 @@ def carry_over(
     """`new`, with the rows of the named entities taken from `old`.
 
     A leaf that belongs to no entity, such as time or gravity, is taken from `old` unless it still
-    equals `old_default`, what the last build gave it.
+    equals `old_default`, what the last build gave it, or is a cache.
     """
     before = dict(jax.tree.leaves_with_path(old))
     defaults = dict(jax.tree.leaves_with_path(old_default))
 
     def merge(path: tuple[Any, ...], fresh: Any, field: Any) -> Any:
-        if path not in before:
+        solver = path[0].name
+        kind = row_kind(solver, path) if solver in PARTS else ""
+        if path not in before or (field.metadata["role"] == "cache" and not kind):
             return fresh
-        kept, rank, solver = np.asarray(before[path]), field.metadata["rank"], path[0].name
+        kept, rank = np.asarray(before[path]), field.metadata["rank"]
         batch = kept.shape[: kept.ndim - rank]
         if batch not in ((), (n_envs,)):
             warnings.warn(
@@ -40,7 +42,6 @@ def carry_over(
                 stacklevel=2,
             )
             return fresh
-        kind = row_kind(solver, path) if solver in SOLVER_NAMES else ""
         merged = np.array(np.broadcast_to(fresh, batch + fresh.shape[fresh.ndim - rank :]))
         if kind:
             into, out_of = (np.moveaxis(x, len(batch), 0) for x in (merged, kept))

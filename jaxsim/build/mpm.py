@@ -14,14 +14,15 @@ from ..solvers.mpm.laws import Matter
 from ..solvers.mpm.model import MPMModel, MPMStructure
 from ..solvers.mpm.particles import longest_explicit_step
 from ..solvers.mpm.state import MPMSolverState
-from .deformable import parameters, pinned, stable_substeps
+from .deformable import emission, emitter_rows, parameters, pinned, stable_substeps
 from .surroundings import clearance
 
 _longest_step = jax.jit(longest_explicit_step)
 
 
 def row_counts(entity: EntityDescription) -> dict[str, int]:
-    return {"particles": len(entity.body.points), "groups": entity.body.n_groups, "entities": 1}
+    counts = {"particles": len(entity.body.points), "groups": entity.body.n_groups}
+    return counts | {"entities": 1} | emitter_rows(entity)
 
 
 def grid_of(options: MPMOptions) -> Grid:
@@ -55,9 +56,11 @@ def build(
         "C": np.zeros((n, 3, 3)),
         "F": np.tile(np.eye(3), (n, 1, 1)),
         "plastic": np.zeros(n),
-        "active": np.ones(n, np.int32),
+        "active": np.repeat([not entity.is_emitter for entity in entities], counts).astype(
+            np.int32
+        ),
         "pinned": pinned(entities),
         "actuation": np.zeros(sum(structure.n_groups)),
     }
     count = stable_substeps(_longest_step, model, scene.options, "mpm", "lower E or grid_density")
-    return model, MPMSolverState(**arrays), count
+    return model, MPMSolverState(**arrays, emission=emission(entities)), count

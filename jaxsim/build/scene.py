@@ -14,19 +14,20 @@ from ..sim.mapping import refreshed
 from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
-from . import fem, mpm, rigid
+from . import fem, fields, mpm, pbd, rigid, smoke, sph
 from .surroundings import planes_met, warn_of_missing_contact
 
-BUILDERS = {"rigid": rigid, "mpm": mpm, "fem": fem}
+BUILDERS = {"rigid": rigid, "mpm": mpm, "fem": fem, "pbd": pbd, "sph": sph, "smoke": smoke}
 """For each solver, a module with `row_counts(entity)` and `build(entities, scene)`."""
 
 
 def layout_of(desc: SceneDescription) -> Layout:
     used: collections.Counter[tuple[str, str]] = collections.Counter()
     entities = []
-    for entity in desc.entities:
+    members: tuple[Any, ...] = (*desc.entities, *desc.force_fields)
+    for entity in members:
         spans = []
-        for kind, count in BUILDERS[entity.solver].row_counts(entity).items():
+        for kind, count in BUILDERS.get(entity.solver, fields).row_counts(entity).items():
             spans.append((kind, used[entity.solver, kind], count))
             used[entity.solver, kind] += count
         entities.append(EntityLayout(entity.name, entity.solver, entity.form, tuple(spans)))
@@ -42,6 +43,8 @@ def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimS
             models[name], states[name], counts[name] = builder.build(entities, desc)
     planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name != "rigid")
     warn_of_missing_contact(desc)
+    if desc.force_fields:
+        models["fields"], states["fields"] = fields.build(desc.force_fields)
     array: Any = np.array
     model = Model(
         layout, tuple(counts.items()), planes, array(sim.dt), array(sim.gravity), **models
@@ -59,6 +62,6 @@ def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimS
             "The mass matrix is singular: some joint can move with no inertia. Look for a free or "
             "turning link with a zero inertia tensor, or for two joints along one axis."
         )
-    for name in models:
+    for name in counts:
         state = refreshed(model, state, name)
     return model, state

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from ..description import EntityDescription, SceneDescription
+from ..description import EntityDescription, Particles, SceneDescription
 from ..errors import JaxsimWarning, SceneError, listing
 from ..solvers.geometry.shapes import ShapeType
 from .collision_pairs import Placed, masks_agree, placed_geoms, plane_equation
@@ -35,6 +35,8 @@ def clearance(scene: SceneDescription, entity: EntityDescription, slack: float) 
     """How far each of its points is from the nearest wall or plane. None may be `slack` beyond."""
     points, options = entity.body.points.array, getattr(scene.options, entity.solver)
     gaps = [np.full(len(points), np.inf)]
+    if entity.is_emitter:
+        return gaps[0]
     if options.bounds:
         gaps.append(np.minimum(points - options.lower_bound, options.upper_bound - points).min(1))
         if gaps[-1].min() < -slack:
@@ -55,6 +57,12 @@ def clearance(scene: SceneDescription, entity: EntityDescription, slack: float) 
     return np.asarray(np.min(gaps, axis=0))
 
 
+def _always_meet(a: EntityDescription, b: EntityDescription) -> bool:
+    """Whether they share a grid or a neighbour list."""
+    loose = all(isinstance(entity.body, Particles) for entity in (a, b))
+    return loose and a.solver == b.solver
+
+
 def warn_of_missing_contact(scene: SceneDescription) -> None:
     soft = [entity for entity in scene.entities if entity.solver != "rigid"]
     if not soft:
@@ -63,18 +71,18 @@ def warn_of_missing_contact(scene: SceneDescription) -> None:
     pairs = [*itertools.combinations(soft, 2), *itertools.product(soft, solid.values())]
     missing = []
     for a, b in pairs:
-        if a.solver == b.solver == "mpm" and not masks_agree(a, b):
+        if _always_meet(a, b) and not masks_agree(a, b):
             raise SceneError(
-                f"Entities {a.name!r} and {b.name!r} share the MPM grid, so they always meet. "
-                "Leave out the contype=, conaffinity= or collision= that parts them."
+                f"Entities {a.name!r} and {b.name!r} share the {a.solver.upper()} solver, so they "
+                "always meet. Leave out the contype=, conaffinity= or collision= that parts them."
             )
-        if masks_agree(a, b) and not a.solver == b.solver == "mpm":
+        if masks_agree(a, b) and not _always_meet(a, b):
             missing.append(f"{a.name} and {b.name}")
     if missing:
         warnings.warn(
-            "Deformable entities touch only planes and walls, and MPM ones each other. These pass "
-            f"through each other: {listing(missing, most=3)}. If that is meant, part them with "
-            "contype= and conaffinity= on the morphs.",
+            "Deformable entities touch only planes and walls, and loose particles those of their "
+            f"own solver. These pass through each other: {listing(missing, most=3)}. If that is "
+            "meant, part them with contype= and conaffinity= on the morphs.",
             JaxsimWarning,
             stacklevel=2,
         )

@@ -43,6 +43,7 @@ def _described(archive: Archive) -> dict[str, Any]:
             for note in archive.notes()
         }
         found = {"options": archive.description.options, "entities": entities, "user_data": notes}
+        found["force_fields"] = {field.name: field for field in archive.recipe.force_fields}
         if archive.n_frames:
             found["envs_offset"] = archive.content(Channel.ENVS)["offset"].tolist()
         return encode(found, {})

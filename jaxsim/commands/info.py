@@ -56,6 +56,8 @@ def _rows(archive: Archive) -> Iterator[tuple[str, str]]:
         made = f"{type(entity.material).__qualname__} {type(entity.morph).__name__}"
         points = f", {len(entity.body.points):,} points" if hasattr(entity.body, "points") else ""
         yield "", f"{entity.name!r}: {made}{source}{points}"
+    for field in archive.description.force_fields:
+        yield "force field", f"{field.name!r}: {type(field.field).__name__}"
     for note in archive.notes():
         owner = "the scene" if note.entity is None else repr(note.entity)
         part = "" if note.part is None else f" {note.part}[{note.idx_local}]"

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..description import EntityDescription
+from ..description import EntityDescription, FieldDescription
 from ..errors import JaxsimWarning, SceneError
 from ..sim.mapping import map_envs
 from ..sim.model import Model
@@ -59,12 +59,12 @@ class Access:
     def __init__(
         self,
         world: World,
-        owner: EntityDescription | str,
+        owner: EntityDescription | FieldDescription | str,
         envs_idx: Any,
         state: SimState | None,
         model: Model | None,
     ) -> None:
-        """`owner` is an entity, or the name of a solver."""
+        """`owner` is an entity, a force field, or the name of a solver."""
         self.pure = state is not None or model is not None
         if not self.pure:
             model, state = world.model, world.state

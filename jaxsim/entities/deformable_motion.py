@@ -1,5 +1,6 @@
 """Where the particles or vertices of a deformable entity are, and what can be read of it."""
 
+import abc
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -9,24 +10,7 @@ from ..sim.model import Model
 from ..sim.state import SimState
 from ..solvers.core import safe
 from .access import Access, assign, shape_of
-from .entity import Entity
-
-
-def _reader(query: str, meaning: str, *, total: bool = False) -> Any:
-    def get(
-        self: "DeformableMotion",
-        envs_idx: Any = None,
-        *,
-        state: SimState | None = None,
-        model: Model | None = None,
-    ) -> Array:
-        access = self._access(envs_idx, state, model)
-        values = access.compute(getattr(self._QUERIES, query))
-        own = access.select(values, access.rows(self._CELLS))
-        return own.sum(axis=-1) if total else own
-
-    get.__doc__ = meaning
-    return get
+from .material import HasMaterial
 
 
 def point_accessors(field: str, meaning: str, shape: tuple[int, ...], dtype: Any = None) -> Any:
@@ -64,7 +48,7 @@ def point_accessors(field: str, meaning: str, shape: tuple[int, ...], dtype: Any
     return get, set_
 
 
-class DeformableMotion(Entity):
+class DeformableMotion(HasMaterial):
     """Its points are particles or vertices, and its cells particles or elements."""
 
     _POINTS: ClassVar[str]
@@ -78,10 +62,16 @@ class DeformableMotion(Entity):
     get_particles_pos, set_particles_pos = point_accessors("pos", "its place in the world", (3,))
     get_particles_vel, set_particles_vel = point_accessors("vel", "its velocity", (3,))
 
-    get_stress = _reader("stresses", "The Cauchy stress of each cell, (n, 3, 3), in Pa.")
-    get_deformation_gradient = _reader("deformations", "The elastic F of each cell, (n, 3, 3).")
-    get_volume = _reader("volumes", "The current volume, in m^3.", total=True)
-    get_elastic_energy = _reader("energies", "The stored energy, in J.", total=True)
+    @abc.abstractmethod
+    def _rest_volumes(self, access: Access) -> Array: ...
+
+    def get_mass(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """In kg. It is a parameter, so it counts particles that are switched off."""
+        access = self._access(envs_idx, state, model)
+        rho, volumes = access.parameter("rho", access.rows(self._CELLS)), self._rest_volumes(access)
+        return jnp.sum(jnp.multiply(*jnp.broadcast_arrays(rho, volumes)), axis=-1)
 
     def _own(self, access: Access, values: Array) -> Array:
         """The entity's points, in every environment."""
@@ -106,6 +96,22 @@ class DeformableMotion(Entity):
         """For each point, in kg."""
         access = self._access(envs_idx, state, model)
         return access.select(self._masses(access))
+
+    def find_closest_particle(
+        self,
+        pos: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        """The index within the entity of the active point that is nearest to `pos`."""
+        access = self._access(envs_idx, state, model)
+        gaps = self._own(access, access.part.pos) - access.value(pos, (3,), "pos")[..., None, :]
+        squares = jnp.sum(gaps**2, axis=-1)
+        if hasattr(access.part, "active"):
+            squares = jnp.where(self._own(access, access.part.active), squares, jnp.inf)
+        return access.select(jnp.argmin(squares, axis=-1))
 
     def get_com(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None

@@ -12,6 +12,7 @@ from ..morphs import Morph
 from ..sim.model import Model
 from ..sim.solvers import row_kind
 from ..sim.state import SimState
+from ..surfaces import Surface
 from .access import Access, assign, shape_of
 from .user_data import HasUserData, Owner, UserData
 from .world import World
@@ -92,18 +93,24 @@ class Entity(HasUserData):
     def material(self) -> Material:
         return self.desc.material
 
+    @property
+    def surface(self) -> Surface | None:
+        return self.desc.surface
+
     def _access(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Access:
         return Access(self._world, self.desc, envs_idx, state, model)
 
     def get_state(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Any:
-        """The solver's state, cut down to this entity's rows."""
+        """The solver's state, cut down to this entity's rows. What all of them share is None."""
         access = self._access(envs_idx, state, model)
-        return jax.tree.map_with_path(
-            lambda path, leaf: access.select(leaf, access.rows(row_kind(access.solver, path))),
-            access.part,
-        )
+
+        def own(path: tuple[Any, ...], leaf: Any) -> Any:
+            kind = row_kind(access.solver, path)
+            return access.select(leaf, access.rows(kind)) if kind else None
+
+        return jax.tree.map_with_path(own, access.part)
 
     def set_state(
         self,
@@ -118,15 +125,18 @@ class Entity(HasUserData):
         if type(entity_state) is not type(access.part):
             raise SceneError(f"Pass what get_state() returned, not {type(entity_state).__name__}.")
         axis = access.state.status.ndim
+        given = dict(jax.tree.leaves_with_path(entity_state))
 
-        def put(path: tuple[Any, ...], leaf: Any, new: Any) -> Any:
-            rows = access.rows(row_kind(access.solver, path))
+        def put(path: tuple[Any, ...], leaf: Any) -> Any:
+            kind, new = row_kind(access.solver, path), given.get(path)
+            if not kind or not shape_of(rows := access.rows(kind))[0]:
+                return leaf
             shape = shape_of(rows) + leaf.shape[axis + 1 :]
             return assign(
                 leaf, rows, access.value(new, shape, path[-1].name, dtype=leaf.dtype), axis
             )
 
-        return access.commit(jax.tree.map_with_path(put, access.part, entity_state))
+        return access.commit(jax.tree.map_with_path(put, access.part))
 
 
 class Part(HasUserData):

@@ -8,24 +8,20 @@ import numpy as np
 from jax import Array
 
 from ..assets.tetrahedra import surface_of
-from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.state import SimState
-from ..sim.values import as_array, is_traced
 from ..solvers.core.vector import Mat3, Vec3
 from ..solvers.fem import queries
-from .access import Access, shape_of
-from .deformable_material import DeformableMaterial
-from .deformable_motion import point_accessors
+from .access import Access
+from .continuum import Continuum
+from .pins import Pinnable
 
 
-class FEMEntity(DeformableMaterial):
+class FEMEntity(Continuum, Pinnable):
     """Its "particles" are its vertices."""
 
     _POINTS, _CELLS = "vertices", "elements"
     _QUERIES: ClassVar[Any] = queries
-
-    get_particles_pinned = point_accessors("pinned", "whether it is constrained", (), bool)[0]
 
     @property
     def n_vertices(self) -> int:
@@ -50,15 +46,6 @@ class FEMEntity(DeformableMaterial):
         first, *others = (Vec3.of(points[..., corner, :]) for corner in self.elems.T)
         return jnp.abs(Mat3(*(other - first for other in others)).determinant()) / 6
 
-    def _targets(self, access: Access, rows: Any, target_poss: Any) -> Array:
-        if target_poss is None:
-            value = jnp.take(access.part.pos, jnp.asarray(rows), axis=-2)
-        else:
-            if shape_of(rows) == (1,) and as_array(target_poss, float, "target_poss").ndim == 1:
-                target_poss = [target_poss]
-            value = access.value(target_poss, (*shape_of(rows), 3), "target_poss", finite=False)
-        return access.assigned("target", rows, value)
-
     def set_vertex_constraints(
         self,
         verts_idx_local: Any = None,
@@ -69,11 +56,7 @@ class FEMEntity(DeformableMaterial):
         model: Model | None = None,
     ) -> Any:
         """Make vertices reach targets by the end of each step. By default, hold them still."""
-        access = self._access(envs_idx, state, model)
-        rows = access.rows("vertices", verts_idx_local)
-        target = self._targets(access, rows, target_poss)
-        pinned = access.assigned("pinned", rows, np.int32(1))
-        return access.commit(access.part.replace(pinned=pinned, target=target))
+        return self._pin(self._access(envs_idx, state, model), verts_idx_local, target_poss)
 
     def update_constraint_targets(
         self,
@@ -86,11 +69,7 @@ class FEMEntity(DeformableMaterial):
     ) -> Any:
         """Move the targets of vertices that are constrained."""
         access = self._access(envs_idx, state, model)
-        rows = access.rows("vertices", verts_idx_local)
-        pinned = access.select(access.part.pinned, rows)
-        if not is_traced(pinned) and not np.all(pinned):
-            raise SceneError("Some of these vertices are free. Call set_vertex_constraints first.")
-        return access.commit(access.part.replace(target=self._targets(access, rows, target_poss)))
+        return self._retarget(access, verts_idx_local, target_poss, "set_vertex_constraints")
 
     def remove_vertex_constraints(
         self,
@@ -100,8 +79,4 @@ class FEMEntity(DeformableMaterial):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> Any:
-        access = self._access(envs_idx, state, model)
-        rows = access.rows("vertices", verts_idx_local)
-        return access.commit(
-            access.part.replace(pinned=access.assigned("pinned", rows, np.int32(0)))
-        )
+        return self._release(self._access(envs_idx, state, model), verts_idx_local)

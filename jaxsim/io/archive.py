@@ -132,15 +132,17 @@ class Archive:
             )
         assets = {name: Data(array) for name, array in self.content(Channel.ASSETS).items()}
         recipe = as_record(Recipe, decode(self.content(Channel.DESCRIPTION), assets.__getitem__))
+        members = (*recipe.entities, *recipe.force_fields)
         for field in ("name", "uid"):
-            if len({getattr(entity, field) for entity in recipe.entities}) < len(recipe.entities):
+            if len({getattr(member, field) for member in members}) < len(members):
                 raise Damaged(f"two of its entities share a {field}")
         return recipe
 
     @functools.cached_property
     def description(self) -> SceneDescription:
         entities = self.recipe.entities
-        return SceneDescription(options=resolve(self.recipe.options, entities), entities=entities)
+        options, fields = resolve(self.recipe.options, entities), self.recipe.force_fields
+        return SceneDescription(options=options, entities=entities, force_fields=fields)
 
     def notes(self) -> list[Note]:
         arrays = self.content(Channel.USER_ARRAYS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import listing
 from ..sim.model import Model
-from ..sim.solvers import SOLVERS, row_kind
+from ..sim.solvers import PARTS, row_kind
 from ..sim.state import SimState
 from ..solvers.core.pytree import declarations, with_leaves
 from .container import Damaged
@@ -42,7 +42,7 @@ def _leaves(structure: Any) -> tuple[Leaf, ...]:
 
 def _leaf(path: tuple[Any, ...], declared: dataclasses.Field[Any]) -> Leaf:
     names, role = [key.name for key in path], declared.metadata["role"]
-    solver = names[0] if names[0] in SOLVERS else ""
+    solver = names[0] if names[0] in PARTS else ""
     return Leaf(
         name=CACHE * (role == "cache") + ".".join(names),
         rank=declared.metadata["rank"],
@@ -67,8 +67,8 @@ def named(tree: Any, envs: np.ndarray | None = None, without: tuple[str, ...] = 
 def filled(template: T, arrays: Arrays, n_envs: int, optional: tuple[str, ...] = ()) -> T:
     """`template`, which is of one environment, with its leaves from `arrays`, on the host.
 
-    A cache that is missing, or has another layout, starts as the template has it. So does a missing
-    leaf whose role is `optional`.
+    A cache that is missing, or has another layout, starts as the template has it, and so do the
+    others of its solver. So does a missing leaf whose role is `optional`.
     """
     leaves, batch = leaves_of(template), (n_envs,) if n_envs else ()
     unknown = {name for name in arrays if not name.startswith(CACHE)} - {x.name for x in leaves}
@@ -76,15 +76,18 @@ def filled(template: T, arrays: Arrays, n_envs: int, optional: tuple[str, ...] =
         raise Damaged(f"it has the arrays {listing(sorted(unknown))}, which its scene has not")
     leads = [batch, ()] if isinstance(template, Model) else [batch]
 
-    def fits(array: np.ndarray, fresh: Any) -> bool:
-        return array.dtype == fresh.dtype and any(array.shape == x + fresh.shape for x in leads)
+    def fits(array: np.ndarray | None, fresh: Any) -> bool:
+        shapes = [lead + fresh.shape for lead in leads]
+        return array is not None and array.dtype == fresh.dtype and array.shape in shapes
 
     if n_envs and isinstance(template, SimState) and np.shape(arrays.get("status", 0)) != batch:
         raise Damaged(f"a state is not of its {n_envs} environments")  # before any is broadcast
-    values = []
-    for leaf, fresh in zip(leaves, jax.tree.leaves(template)):
+    values, pairs = [], list(zip(leaves, jax.tree.leaves(template)))
+    caches = [(leaf, fresh) for leaf, fresh in pairs if leaf.role == "cache"]
+    stale = {leaf.solver for leaf, fresh in caches if not fits(arrays.get(leaf.name), fresh)}
+    for leaf, fresh in pairs:
         array = arrays.get(leaf.name)
-        if array is not None and fits(array, fresh):
+        if fits(array, fresh) and not (leaf.role == "cache" and leaf.solver in stale):
             values.append(array)
         elif leaf.role == "cache" or (array is None and leaf.role in optional):
             values.append(np.broadcast_to(fresh, leads[-1] + fresh.shape))

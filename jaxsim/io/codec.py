@@ -32,8 +32,9 @@ def _tag(cls: type) -> str:
 
 @functools.cache
 def _settings() -> dict[str, type[Frozen]]:
-    """The only classes that a file can name: jaxsim's own morphs, materials and options."""
-    homes = (["jaxsim", name] for name in ("morphs", "materials", "options"))
+    """The only classes that a file can name: jaxsim's own settings, such as morphs."""
+    modules = ("morphs", "materials", "options", "surfaces", "force_fields")
+    homes = (["jaxsim", name] for name in modules)
     return {
         _tag(cls): cls
         for home in homes

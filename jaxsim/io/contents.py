@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..description import EntityDescription, Record
+from ..description import EntityDescription, FieldDescription, Record
 from ..options import SceneOptions
 from ..sim.model import Model
 from ..sim.state import SimState
@@ -23,6 +23,7 @@ class Recipe(Record):
     options: SceneOptions  # as given, before MJCF files supply what is unset
     entities: tuple[EntityDescription, ...]
     entities_added: int  # removed ones included; the next uid follows from it
+    force_fields: tuple[FieldDescription, ...] = ()
 
 
 class Note(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from ..entities.world import placed
 from ..errors import SerializationError
 from ..sim.model import Model
-from ..sim.solvers import SOLVERS
+from ..sim.solvers import PARTS
 from ..sim.state import SimState
 from ..sim.values import is_traced
 from ..solvers.core.pytree import Struct, with_leaves
@@ -38,15 +38,21 @@ def _fault(state: SimState) -> str:
     return "" if real in (np.float32, np.float64) else "its time is neither float32 nor float64"
 
 
+def _has_its_arrays(tree: Any) -> bool:
+    values = ((f.metadata, getattr(tree, f.name)) for f in dataclasses.fields(tree))
+    return all(
+        isinstance(x, jax.Array | np.ndarray | np.generic)
+        if "rank" in declared
+        else x is None or (isinstance(x, Struct) and _has_its_arrays(x))
+        for declared, x in values
+        if "static" not in declared
+    )
+
+
 def _is_whole(state: Any) -> bool:
     """Not a gradient, a half from `partition`, or a tree of axes, which only look like states."""
-    leaves = jax.tree.leaves(state, is_leaf=lambda x: x is None)
-    unused = sum(
-        getattr(state, f.name) is None for f in dataclasses.fields(state) if not f.metadata
-    )
-    arrays = sum(isinstance(leaf, jax.Array | np.ndarray | np.generic) for leaf in leaves)
     solvers = all(getattr(state, entity.solver) is not None for entity in state.layout.entities)
-    return solvers and arrays + unused == len(leaves) and not is_traced(state) and not _fault(state)
+    return solvers and _has_its_arrays(state) and not is_traced(state) and not _fault(state)
 
 
 def state_to_bytes(state: SimState) -> bytes:
@@ -70,8 +76,11 @@ def _assembled(cls: Any, arrays: Arrays, prefix: str, **given: Any) -> Any:
             if name not in arrays:
                 raise Damaged(f"its array {name!r} is missing")
             given[field.name] = arrays.pop(name)
-        elif isinstance(kind, type) and issubclass(kind, Struct):
-            given[field.name] = _assembled(kind, arrays, f"{name}.")
+        elif field.name not in given:
+            present = any(key.removeprefix(CACHE).startswith(f"{name}.") for key in arrays)
+            if present or field.default is not None:
+                own = next(iter(typing.get_args(kind)), kind)
+                given[field.name] = _assembled(own, arrays, f"{name}.")
     return cls(**given)
 
 
@@ -79,7 +88,9 @@ def bare_state(archive: Archive) -> SimState:
     """The one frame of a file that has no description, on the host."""
     arrays, layout = archive.content(Channel.FRAMES), archive.layout
     solvers = {entity.solver for entity in layout.entities}
-    parts = {name: _assembled(SOLVERS[name].state_type, arrays, f"{name}.") for name in solvers}
+    parts = dict.fromkeys(PARTS) | {
+        name: _assembled(PARTS[name].state_type, arrays, f"{name}.") for name in solvers
+    }
     state: SimState = _assembled(SimState, arrays, "", layout=layout, **parts)
     if fault := _fault(state) or (arrays and f"it has the unknown arrays {sorted(arrays)}"):
         raise Damaged(fault)
@@ -135,5 +146,5 @@ def _reduce(tree: Any) -> tuple[Any, ...]:
     )
 
 
-for _cls in (Model, SimState, *(solver.state_type for solver in SOLVERS.values())):
+for _cls in (Model, SimState, *(solver.state_type for solver in PARTS.values())):
     copyreg.pickle(_cls, _reduce)

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from ..entities.emitter import Emitter
 from ..entities.entity import Entity, Part
+from ..entities.force_field import ForceFieldHandle
 from ..entities.world import World
 from ..errors import SceneError
 
 Callback = Callable[[], bool | None]
 
-_CHANGES = ("set_", "control_", "apply_")
+_CHANGES = ("set_", "control_", "apply_", "fix_", "release_", "update_", "remove_", "emit")
 
 
 def _is_true(answer: Any) -> bool:
@@ -63,7 +65,8 @@ def _names_a_setter(callback: Callback, scene: Any, depth: int = 2) -> bool:
     code = getattr(function, "__code__", None)
     words = {function.__name__, *(_words(code) if code else ())}
     objects = _named_objects(function, words)
-    changes = {"restore_state", *_setters(Entity), *_setters(Part)}
+    changes = {"restore_state", "activate", "deactivate"}
+    changes |= {name for cls in (Entity, Part, Emitter, ForceFieldHandle) for name in _setters(cls)}
     if any(x is scene for x in objects):
         changes |= {"reset", "restore_checkpoint"}
     helpers = [x for x in objects if depth and inspect.isfunction(x)]

@@ -1,5 +1,6 @@
 """Taking out of a scene what is saved of it, and putting that into another."""
 
+from ..entities.force_field import ForceFieldHandle
 from ..entities.kinds import HANDLES
 from ..entities.user_data import UserData, check_value
 from ..errors import SceneError, SerializationError
@@ -38,7 +39,10 @@ class SceneContents(SceneCore):
         if self._recipe is None:
             entities = [entity.desc for entity in self._entities]
             self._recipe = Recipe(
-                options=self._given, entities=entities, entities_added=self._added
+                options=self._given,
+                entities=entities,
+                entities_added=self._added,
+                force_fields=[field.desc for field in self._fields],
             )
         if with_state and self.is_built:
             self._require_fresh()
@@ -48,10 +52,10 @@ class SceneContents(SceneCore):
     def _adopt(self, contents: Contents, as_built: Model | None) -> None:
         """Fill a new scene with what was saved of another."""
         recipe, notes, built = contents
+        self._fields = [ForceFieldHandle(self._world, desc) for desc in recipe.force_fields]
         self._set_entities([HANDLES[desc.solver](self._world, desc) for desc in recipe.entities])
         self._added, self._as_built = recipe.entities_added, as_built
         self._take_notes(notes)
         if built:
-            uids = frozenset(entity.uid for entity in self._entities)
-            self._world.start(built.model, built.state, built.initial, uids)
+            self._world.start(built.model, built.state, built.initial, self._uids)
             self.envs_offset = built.envs_offset

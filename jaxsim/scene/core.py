@@ -1,37 +1,31 @@
-"""Add entities, build, then step, or take the model and state and go on without it."""
+"""Build, then step, or take the model and state and go on without it."""
 
-import hashlib
-import itertools
-from pathlib import PurePath
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..assets.load import describe
 from ..build.carry_over import carry_over
-from ..build.options import resolve, substeps
+from ..build.options import substeps
 from ..build.room import require_room
 from ..build.scene import build_scene
-from ..description import EntityDescription, SceneDescription
+from ..description import SceneDescription
 from ..entities.access import Access
-from ..entities.entity import Entity, find
-from ..entities.kinds import HANDLES
 from ..entities.user_data import HasUserData, Owner, UserData
-from ..entities.world import World
 from ..errors import SceneError
-from ..io.contents import Packer, Recipe
-from ..materials import Material
-from ..morphs import Morph
+from ..io.contents import Packer
 from ..options import (
     DISPLAY_GROUPS,
     FEMOptions,
     MPMOptions,
+    PBDOptions,
     ProfilingOptions,
     RigidOptions,
     SceneOptions,
+    SFOptions,
     SimOptions,
+    SPHOptions,
     ViewerOptions,
 )
 from ..recorders.kinds import Recording
@@ -45,16 +39,13 @@ from ..sim.values import indices
 from . import inputs
 from .callbacks import Callback, Callbacks
 from .fps import RateTracker
+from .members import SceneMembers, digest
 from .replay import Replay
 from .solvers import HasSolvers, Simulator
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-class SceneCore(HasSolvers, HasUserData):
-    """The part of `Scene` that holds entities, builds and steps."""
+class SceneCore(SceneMembers, HasSolvers, HasUserData):
+    """The part of `Scene` that builds and steps."""
 
     def __init__(
         self,
@@ -63,6 +54,9 @@ class SceneCore(HasSolvers, HasUserData):
         *,
         mpm_options: MPMOptions | None = None,
         fem_options: FEMOptions | None = None,
+        pbd_options: PBDOptions | None = None,
+        sph_options: SPHOptions | None = None,
+        sf_options: SFOptions | None = None,
         profiling_options: ProfilingOptions | None = None,
         viewer_options: ViewerOptions | None = None,
         show_FPS: bool | None = None,
@@ -78,6 +72,9 @@ class SceneCore(HasSolvers, HasUserData):
             "rigid": rigid_options,
             "mpm": mpm_options,
             "fem": fem_options,
+            "pbd": pbd_options,
+            "sph": sph_options,
+            "smoke": sf_options,
             "profiling": profiling_options,
             "viewer": viewer_options,
         }
@@ -86,16 +83,11 @@ class SceneCore(HasSolvers, HasUserData):
         )
         if show_FPS is not None:
             given = given.replace(profiling=given.profiling.replace(show_FPS=show_FPS))
-        self._given = self._options = given
-        self._world = World(self)
-        self._entities: list[Entity] = []
-        self._added = 0
+        SceneMembers.__init__(self, given)
         self._as_built: Model | None = None
-        self._stale = False
         self._callbacks = Callbacks(self._world)
         self._recorders: list[Recorder] = []
         self._replay: tuple[Replay, Model, SimState] | None = None  # and what it last left here
-        self._recipe: Recipe | None = None
         self._packer = Packer()
         self._tracker = RateTracker(given.profiling.FPS_tracker_alpha)
         self.envs_offset = np.zeros((1, 3))
@@ -108,77 +100,6 @@ class SceneCore(HasSolvers, HasUserData):
 
     def _user_data_place(self) -> tuple[dict[Owner, UserData], Owner]:
         return self._world.user_data, (None, None, None)
-
-    # Entities.
-
-    def add_entity(
-        self, morph: Morph, material: Material | None = None, *, name: str | None = None
-    ) -> Any:
-        """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
-
-        Returns:
-            A handle, such as a `RigidEntity`.
-        """
-        self._world.require_alive()
-        if not isinstance(morph, Morph):
-            raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
-        if name is None:
-            stem = PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
-            taken = set(self.entity_names)
-            name = next(n for k in itertools.count() if (n := f"{stem}_{k}") not in taken)
-        return self._add(describe(name, self._next_uid(name), morph, material, self._options))
-
-    def copy_entity(self, entity: Entity, *, name: str | None = None) -> Any:
-        """Add an entity as it was added to another scene, or to this one. No file is read."""
-        self._world.require_alive()
-        if not isinstance(entity, Entity):
-            raise SceneError(f"copy_entity takes an entity's handle, but got {entity!r}.")
-        name = entity.name if name is None else name
-        return self._add(entity.desc.replace(uid=self._next_uid(name), name=name))
-
-    def _next_uid(self, name: str) -> str:
-        if not isinstance(name, str) or not name:
-            raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
-        if name in self.entity_names:
-            raise SceneError(f"There is already an entity named {name!r}. Choose another name.")
-        return _digest(str(name), self._added)
-
-    def _add(self, desc: EntityDescription) -> Entity:
-        entity = HANDLES[desc.solver](self._world, desc)
-        self._set_entities([*self._entities, entity])
-        self._added += 1
-        return entity
-
-    def remove_entity(self, entity: Entity | str) -> None:
-        """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
-        found = entity if isinstance(entity, Entity) else self.get_entity(entity)
-        if found not in self._entities:
-            raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
-        self._set_entities([other for other in self._entities if other is not found])
-
-    def _set_entities(self, entities: list[Entity]) -> None:
-        self._options = resolve(self._given, [entity.desc for entity in entities])
-        self._entities[:], self._recipe = entities, None
-        self._stale = self.is_built and {e.uid for e in entities} != self._world.uids
-
-    def get_entity(self, name: str | None = None, *, uid: str | None = None) -> Any:
-        """The entity with this name, or this uid."""
-        if (name is None) == (uid is None):
-            raise SceneError("Give either a name or uid=.")
-        if name is not None:
-            return find(self._entities, name, "entity", "the scene")
-        for entity in self._entities:
-            if entity.uid == uid:
-                return entity
-        raise SceneError(f"There is no entity with uid {uid!r}. See scene.entities.")
-
-    @property
-    def entities(self) -> list[Any]:
-        return list(self._entities)
-
-    @property
-    def entity_names(self) -> list[str]:
-        return [entity.name for entity in self._entities]
 
     # Building.
 
@@ -221,15 +142,14 @@ class SceneCore(HasSolvers, HasUserData):
         as_built, state = build_scene(self.desc)
         model = as_built
         state = initial = trees.broadcast(state, n_envs) if n_envs else state
-        kept = [entity.name for entity in self._entities if entity.uid in world.uids]
+        kept = [member.name for member in self._members if member.uid in world.uids]
         if world.is_built:
             model = carry_over(world.model, self._as_built, as_built, kept, n_envs)
         if keep_state:
             state, initial = (
                 carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)
             )
-        uids = frozenset(entity.uid for entity in self._entities)
-        world.start(model if keep_state else as_built, state, initial, uids)
+        world.start(model if keep_state else as_built, state, initial, self._uids)
         world.set_model(model)
         self._as_built, self._stale = as_built, False
         self._tracker = RateTracker(self._options.profiling.FPS_tracker_alpha)
@@ -240,6 +160,7 @@ class SceneCore(HasSolvers, HasUserData):
         each(self._recorders, Recorder.stop)
         self._world.destroy()
         self._entities.clear()
+        self._fields.clear()
         self._callbacks, self._packer = Callbacks(self._world), Packer()
         self._as_built, self._stale, self._replay, self._recipe = None, False, None, None
 
@@ -254,7 +175,9 @@ class SceneCore(HasSolvers, HasUserData):
 
     def _require_fresh(self) -> None:
         if self._stale:
-            raise SceneError("Entities were added or removed. Call scene.rebuild() first.")
+            raise SceneError(
+                "Entities or force fields were added or removed. Call scene.rebuild() first."
+            )
 
     def _followed(self) -> Replay | None:
         """The recording that is being repeated, unless it is over or the user has taken over."""
@@ -350,7 +273,8 @@ class SceneCore(HasSolvers, HasUserData):
 
     @property
     def desc(self) -> SceneDescription:
-        return SceneDescription(options=self._options, entities=[e.desc for e in self._entities])
+        entities, fields = ([x.desc for x in own] for own in (self.entities, self.force_fields))
+        return SceneDescription(options=self._options, entities=entities, force_fields=fields)
 
     @property
     def uid(self) -> str:
@@ -361,11 +285,7 @@ class SceneCore(HasSolvers, HasUserData):
             for name in own.model_fields_set
             if group not in DISPLAY_GROUPS
         ]
-        return _digest(sorted(given), *(entity.uid for entity in self._entities))
-
-    @property
-    def is_built(self) -> bool:
-        return self._world.is_built
+        return digest(sorted(given), *(member.uid for member in self._members))
 
     @property
     def n_envs(self) -> int:

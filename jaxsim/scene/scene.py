@@ -54,6 +54,9 @@ class Scene(SceneContents):
         rigid_options: The rigid solver's.
         mpm_options: The MPM solver's.
         fem_options: The FEM solver's.
+        pbd_options: The PBD solver's.
+        sph_options: The SPH solver's.
+        sf_options: The smoke solver's.
         profiling_options: What `step` prints.
         viewer_options: How the scene is shown.
         show_FPS: Short for `ProfilingOptions(show_FPS=)`.

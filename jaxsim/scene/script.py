@@ -15,7 +15,7 @@ from ..build.scene import build_scene
 from ..description import EntityDescription
 from ..errors import JaxsimError
 from ..io.arrays import leaves_of
-from ..io.codec import public_name
+from ..io.codec import encode, public_name
 from ..io.contents import Built, Contents
 from ..io.payloads import same_bits
 from ..io.text import shortest
@@ -185,7 +185,8 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         lines += ['js.init(precision="64")']
     if needs_assets:
         lines += [f"saved = js.Scene.load(Path(__file__).with_name({assets!r}))"]
-    groups = [f"{k}_options={_literal(own)}" for k, own in recipe.options if _needed(own)]
+    given = [("sf" if k == "smoke" else k, own) for k, own in recipe.options if _needed(own)]
+    groups = [f"{k}_options={_literal(own)}" for k, own in given]
     lines += [_group("scene = js.Scene(", groups, ")")]
 
     taken, handles = {*_TAKEN, "start"}, {None: "scene"}
@@ -196,7 +197,14 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
             continue
         parts = [morph, entity.material] if _needs_material(entity) else [morph]
         arguments = [*map(_literal, parts), f"name={entity.name!r}"]
+        arguments += [f"surface={_literal(entity.surface)}"] if entity.surface else []
         lines += [_group(f"{word} = scene.add_entity(", arguments, ")")]
+    for field in recipe.force_fields:
+        encode(field, {})  # refuses a function
+        arguments = [_literal(field.field), f"name={field.name!r}"]
+        lines += [
+            _group(f"{_variable(field.name, taken)} = scene.add_force_field(", arguments, ")")
+        ]
     lines += [""] * bool(notes)
     for note in notes:
         part = "" if note.part is None else f".{note.part}[{note.idx_local}]"

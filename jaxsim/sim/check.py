@@ -9,10 +9,10 @@ from .values import is_traced
 
 _EXPLANATIONS = {
     Status.UNSTABLE: (
-        "A substep is too long: the material was made stiffer or lighter, dt was raised, or a "
-        "particle crossed a whole cell",
-        "Make the scene with a higher SimOptions(stiffness_headroom=) or substeps=; a build counts "
-        "substeps from the materials as they were added",
+        "A substep is too long: the material was made stiffer, lighter or more viscous, dt was "
+        "raised, or a particle crossed a whole cell or kernel",
+        "Make the scene with a higher SimOptions(stiffness_headroom=) or substeps=, or max_speed= "
+        "in SPHOptions or PBDOptions; a build counts substeps from the materials as added",
     ),
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
@@ -23,15 +23,19 @@ _EXPLANATIONS = {
         "The contact buffer was full, so some contacts were dropped",
         "Raise RigidOptions(max_contacts=)",
     ),
-    Status.NEIGHBOR_OVERFLOW: ("A neighbour buffer was full", "Raise the solver's capacity"),
+    Status.NEIGHBOR_OVERFLOW: (
+        "A particle had more neighbours than its list holds, so some were dropped",
+        "Look for particles that were put or emitted into others. Otherwise raise max_neighbors= "
+        "or max_speed= in SPHOptions or PBDOptions",
+    ),
     Status.OUT_OF_BOUNDS: (
         "A particle was put, or driven, beyond the walls of its domain",
-        "Widen MPMOptions(lower_bound=, upper_bound=)",
+        "Widen lower_bound= and upper_bound= in MPMOptions, SPHOptions or PBDOptions",
     ),
     Status.NOT_CONVERGED: (
         "A solve did not converge",
         'Look for crushed or tangled FEM elements. Otherwise use js.init(precision="64") or more '
-        "substeps, or set tolerance= or iterations= in RigidOptions or FEMOptions",
+        "substeps, or set tolerance= or iterations= in the solver's options",
     ),
     Status.UNSUPPORTED_CONTACT: (
         "Two shapes that cannot collide with each other came within reach",

@@ -7,6 +7,7 @@ from .batching import over_tiles
 from .model import Model
 from .prepared import Prepared, prepare
 from .state import SimState, check_pair
+from .step import pull_on
 
 
 @jax.jit
@@ -14,7 +15,8 @@ def _reports(prepared: Prepared, state: SimState) -> ContactReport:
     def one(env: tuple[list[jax.Array], SimState]) -> ContactReport:
         model, derived = Prepared(prepared.structure, prepared.shared, env[0]).unpack()
         assert model.rigid is not None and env[1].rigid is not None, "the caller has checked"
-        return report(model.rigid, derived["rigid"], env[1].rigid)
+        pulled = derived["rigid"].replace(pull=pull_on("rigid", model, env[1]))
+        return report(model.rigid, pulled, env[1].rigid)
 
     env = (prepared.varying, state)
     return one(env) if state.n_envs is None else over_tiles(one, env)

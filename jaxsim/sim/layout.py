@@ -1,4 +1,4 @@
-"""Which rows of a solver's arrays belong to which entity."""
+"""Which rows of a solver's arrays belong to which entity, or force field."""
 
 from functools import cached_property
 
@@ -13,7 +13,8 @@ class EntityLayout(Static):
     spans: tuple[tuple[str, int, int], ...]  # a kind of row, such as "links"; its start and count
 
     def rows(self, kind: str) -> range:
-        return next(range(start, start + count) for k, start, count in self.spans if k == kind)
+        found = (range(start, start + count) for k, start, count in self.spans if k == kind)
+        return next(found, range(0))
 
 
 class Layout(Static):
@@ -37,4 +38,4 @@ class Layout(Static):
         for (kind, _, count), (_, _, found) in zip(ours.spans, theirs.spans):
             if count != found:
                 return f"has {found} {kind} in entity {ours.name!r}, not {count}"
-        return f"has other joints, or another tree of links, in entity {ours.name!r}"
+        return f"has other joints or links, or is of another kind, in entity {ours.name!r}"

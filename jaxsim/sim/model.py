@@ -11,8 +11,12 @@ from jax import Array
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, declarations, static, with_leaves
 from ..solvers.fem.model import FEMModel
+from ..solvers.fields.model import FieldsModel
 from ..solvers.mpm.model import MPMModel
+from ..solvers.pbd.model import PBDModel
 from ..solvers.rigid.model import RigidModel
+from ..solvers.smoke.model import SmokeModel
+from ..solvers.sph.model import SPHModel
 from .layout import Layout
 from .solvers import SOLVER_NAMES
 from .values import as_array, is_traced, require
@@ -29,9 +33,10 @@ class Model(Struct):
     rigid: RigidModel | None = None
     mpm: MPMModel | None = None
     fem: FEMModel | None = None
-    pbd: Any = None
-    sph: Any = None
-    smoke: Any = None
+    pbd: PBDModel | None = None
+    sph: SPHModel | None = None
+    smoke: SmokeModel | None = None
+    fields: FieldsModel | None = None
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. `gravity` replaces any that a solver has of its own."""

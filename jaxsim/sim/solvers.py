@@ -7,9 +7,17 @@ from jax import Array
 
 from ..solvers.fem import state as fem_state
 from ..solvers.fem import step as fem_step
+from ..solvers.fields.model import FieldsModel, FieldsState
 from ..solvers.mpm import state as mpm_state
 from ..solvers.mpm import step as mpm_step
+from ..solvers.pbd import state as pbd_state
+from ..solvers.pbd import step as pbd_step
+from ..solvers.pbd.constraints import KINDS
 from ..solvers.rigid import forward, kinematics, state, step
+from ..solvers.smoke import state as smoke_state
+from ..solvers.smoke import step as smoke_step
+from ..solvers.sph import state as sph_state
+from ..solvers.sph import step as sph_step
 
 SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke")
 """The fields of `Model` and `SimState` that hold a solver's part, or None."""
@@ -20,7 +28,7 @@ class Solver(NamedTuple):
 
     state_type: type
     derive: Callable[[Any, Array, Array], Any]  # (model, substep, gravity) -> constants of a step
-    step: Callable[..., tuple[Any, Array]]  # (model, derived, state, substeps), and any planes
+    step: Callable[..., tuple[Any, Array]]  # (model, derived, state, substeps), any planes, pull=
     is_sound: Callable[[Any], Array]  # false after a blow-up
     frozen: Callable[[Any], Any]  # the state to keep in place of one that blew up
     rows: Mapping[str, str]  # field -> the kind of row along its first axis; the innermost counts
@@ -30,6 +38,10 @@ class Solver(NamedTuple):
 
 _MATTER = ("E", "nu", "rho", "muscle_direction", "muscle_group")
 _SHARED_ROWS = {"actuation": "groups", "friction": "entities"}
+_PARTICLE_ROWS = {
+    **dict.fromkeys(("pos", "vel", "active", "rho"), "particles"),
+    "emission": "emitters",
+}
 
 
 SOLVERS = {
@@ -58,8 +70,9 @@ SOLVERS = {
         is_sound=mpm_state.is_sound,
         frozen=mpm_state.frozen,
         rows={
-            **dict.fromkeys(("pos", "vel", "C", "F", "plastic", "shear"), "particles"),
-            **dict.fromkeys(("active", "pinned", "volume", "radius", *_MATTER), "particles"),
+            **_PARTICLE_ROWS,
+            **dict.fromkeys(("C", "F", "plastic", "shear"), "particles"),
+            **dict.fromkeys(("pinned", "volume", "radius", *_MATTER), "particles"),
             **dict.fromkeys(("von_mises_yield_stress", "friction_angle", "viscosity"), "particles"),
             **dict.fromkeys(("yield_lower", "yield_higher", "hardening"), "particles"),
             **_SHARED_ROWS,
@@ -77,10 +90,56 @@ SOLVERS = {
             **_SHARED_ROWS,
         },
     ),
+    "pbd": Solver(
+        state_type=pbd_state.PBDSolverState,
+        derive=pbd_step.derive,
+        step=pbd_step.step,
+        is_sound=pbd_state.is_sound,
+        frozen=pbd_state.frozen,
+        rows={
+            **_PARTICLE_ROWS,
+            **dict.fromkeys(("pinned", "target", "rest_pos", "measure", "radius"), "particles"),
+            **dict.fromkeys(("size", "friction", "static_friction", "viscosity"), "particles"),
+            **dict.fromkeys(
+                ("air_resistance", *(k.compliance for k in KINDS.values())), "particles"
+            ),
+        },
+    ),
+    "sph": Solver(
+        state_type=sph_state.SPHSolverState,
+        derive=sph_step.derive,
+        step=sph_step.step,
+        is_sound=sph_state.is_sound,
+        frozen=lambda state: state,
+        rows=_PARTICLE_ROWS | dict.fromkeys(("density", "pressure", "mu", "gamma"), "particles"),
+    ),
+    "smoke": Solver(
+        state_type=smoke_state.SmokeSolverState,
+        derive=smoke_step.derive,
+        step=smoke_step.step,
+        is_sound=smoke_state.is_sound,
+        frozen=smoke_state.frozen,
+        rows={
+            **dict.fromkeys(("region", "center", "density", "buoyancy", "decay"), "entities"),
+            **dict.fromkeys(("jet_pos", "jet_vel", "jet_rate"), "entities"),
+        },
+    ),
 }
+
+
+class _Fields(NamedTuple):
+    state_type: type = FieldsState
+    rows: Mapping[str, str] = {
+        **dict.fromkeys((*FieldsModel.__annotations__, "active"), "fields"),
+        "params": "params",
+    }
+
+
+PARTS: dict[str, Solver | _Fields] = {**SOLVERS, "fields": _Fields()}
+"""All that has rows in a model and a state: the solvers, and the force fields."""
 
 
 def row_kind(solver: str, path: tuple[Any, ...]) -> str:
     """What the first axis of the leaf at `path` runs over; "" if it belongs to no entity."""
-    rows = SOLVERS[solver].rows
+    rows = PARTS[solver].rows
     return next((rows[key.name] for key in reversed(path) if key.name in rows), "")

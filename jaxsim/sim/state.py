@@ -1,15 +1,17 @@
 """`SimState`: everything that the future of a scene depends on."""
 
-from typing import Any
-
 import jax
 from jax import Array
 
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, static
 from ..solvers.fem.state import FEMSolverState
+from ..solvers.fields.model import FieldsState
 from ..solvers.mpm.state import MPMSolverState
+from ..solvers.pbd.state import PBDSolverState
 from ..solvers.rigid.state import RigidSolverState
+from ..solvers.smoke.state import SmokeSolverState
+from ..solvers.sph.state import SPHSolverState
 from .layout import Layout
 from .model import Model
 
@@ -25,9 +27,10 @@ class SimState(Struct):
     rigid: RigidSolverState | None = None
     mpm: MPMSolverState | None = None
     fem: FEMSolverState | None = None
-    pbd: Any = None
-    sph: Any = None
-    smoke: Any = None
+    pbd: PBDSolverState | None = None
+    sph: SPHSolverState | None = None
+    smoke: SmokeSolverState | None = None
+    fields: FieldsState | None = None
 
     @property
     def n_envs(self) -> int | None:

@@ -13,11 +13,12 @@ from ..solvers.continuum.planes import Planes
 from ..solvers.core.arrays import where
 from ..solvers.core.status import Status, flag
 from ..solvers.coupling.planes import planes_of
+from ..solvers.fields.pull import Pull
 from .batching import Devices, choose_mesh, over_devices, over_tiles
 from .guard import guarded
 from .model import Model
 from .prepared import Prepared, prepare
-from .solvers import SOLVERS, row_kind
+from .solvers import PARTS, SOLVER_NAMES, SOLVERS, row_kind
 from .state import SimState, check_pair
 
 
@@ -37,7 +38,7 @@ def _check_rows(state: SimState) -> None:
     """Refuse an array that was replaced by one of another length. This runs only when tracing."""
     for path, leaf in jax.tree.leaves_with_path(state):
         solver = path[0].name
-        if solver in SOLVERS and (kind := row_kind(solver, path)):
+        if solver in PARTS and (kind := row_kind(solver, path)):
             count = sum(len(e.rows(kind)) for e in state.layout.entities if e.solver == solver)
             if leaf.shape[:1] != (count,):
                 raise SceneError(
@@ -52,6 +53,16 @@ def _planes(model: Model, state: SimState, geoms: tuple[int, ...]) -> Planes:
     return planes_of(model.rigid, state.rigid, geoms)
 
 
+def pull_on(solver: str, model: Model, state: SimState) -> Pull | None:
+    """The force fields, as a solver feels them in the step from `state`."""
+    if model.fields is None or state.fields is None:
+        return None
+    middle, substep = state.time + model.dt / 2, model.dt / dict(model.substeps)[solver]
+    return Pull(
+        SOLVER_NAMES.index(solver), model.fields, state.fields, middle, state.steps, substep
+    )
+
+
 @jax.jit
 def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     model, derived, state = inputs
@@ -61,7 +72,8 @@ def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     for name, substeps in model.substeps:
         solver, before = SOLVERS[name], getattr(state, name)
         around = [_planes(model, state, geoms) for owner, geoms in model.planes if owner == name]
-        after, status = solver.step(getattr(model, name), derived[name], before, substeps, *around)
+        own, pull = getattr(model, name), pull_on(name, model, state)
+        after, status = solver.step(own, derived[name], before, substeps, *around, pull=pull)
         sound &= solver.is_sound(after)
         ahead = ahead.replace(status=ahead.status | status, **{name: after})
         held = held.replace(**{name: solver.frozen(before)})

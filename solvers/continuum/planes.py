@@ -1,6 +1,6 @@
 """The half-spaces that deformable material rests on: planes, and the walls of a domain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -46,11 +46,16 @@ class Planes(Struct):
         for i in range(len(self)):
             yield Plane(Vec3.of(self.normal[i]), self.height[i], self.friction[i])
 
-    def with_walls(self, bounds: Bounds | None) -> "Planes":
+    def distances(self, pos: Vec3) -> Array:
+        """(planes, points)."""
+        normal = Vec3.of(self.normal[:, None])
+        return Vec3(*(x[None] for x in pos)).dot(normal) - self.height[:, None]
+
+    def with_walls(self, bounds: Bounds | None, axes: Sequence[int] = (0, 1, 2)) -> "Planes":
         """Walls have no friction of their own, so they take the material's."""
         if bounds is None:
             return self
-        lower, upper = np.array(bounds)
-        walls = (np.vstack([np.eye(3), -np.eye(3)]), np.append(lower, -upper), np.zeros(6))
+        (lower, upper), normals = np.array(bounds)[:, list(axes)], np.eye(3)[list(axes)]
+        walls = (np.vstack([normals, -normals]), np.append(lower, -upper), np.zeros(2 * len(axes)))
         own = jax.tree.leaves(self)
         return Planes(*(jnp.concatenate([a, b.astype(a.dtype)]) for a, b in zip(own, walls)))

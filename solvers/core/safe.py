@@ -33,3 +33,13 @@ def clip(x: Array, lower: ArrayLike, upper: ArrayLike) -> Array:
     An optimiser that projects a control onto its bound then still sees its full gradient.
     """
     return jnp.where(x < lower, lower, jnp.where(x > upper, upper, x))
+
+
+def smoothstep(x: Array) -> Array:
+    """From 0 at x = 0 to 1 at x = 1, and level at and beyond both."""
+    x = clip(x, 0.0, 1.0)
+    return x * x * (3 - 2 * x)
+
+
+def finite_or(x: Array, stand_in: ArrayLike) -> Array:
+    return jnp.where(jnp.isfinite(x), x, stand_in)

@@ -15,7 +15,7 @@ class Setting(Struct):
 
     structure: FEMStructure = static()
     dt: Array
-    gravity: Vec3
+    gravity: Vec3  # with any force fields, and then of each vertex
     elements: Elements
     fibres: Fibres | None
     planes: Planes

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ..core import safe
 from ..core.pytree import Struct, array
 from ..core.status import is_bounded
 
@@ -25,6 +26,6 @@ def is_sound(state: FEMSolverState) -> Array:
 def frozen(state: FEMSolverState) -> FEMSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
     return state.replace(
-        target=jnp.where(jnp.isfinite(state.target), state.target, state.pos),
-        actuation=jnp.where(jnp.isfinite(state.actuation), state.actuation, 0.0),
+        target=safe.finite_or(state.target, state.pos),
+        actuation=safe.finite_or(state.actuation, 0.0),
     )

@@ -9,6 +9,7 @@ from ..core.checkpointing import repeat
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Vec3
+from ..fields.pull import Pull, with_pull
 from . import explicit, implicit
 from .elements import Elements, elements_of
 from .model import FEMModel
@@ -33,7 +34,12 @@ def derive(model: FEMModel, dt: Array, gravity: Array) -> Derived:
 
 
 def step(
-    model: FEMModel, derived: Derived, state: FEMSolverState, substeps: int, planes: Planes
+    model: FEMModel,
+    derived: Derived,
+    state: FEMSolverState,
+    substeps: int,
+    planes: Planes,
+    pull: Pull | None = None,
 ) -> tuple[FEMSolverState, Array]:
     """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
     structure, pinned = model.structure, state.pinned != 0
@@ -52,7 +58,12 @@ def step(
     start = Motion(
         Vec3.of(state.pos), Vec3.of(state.vel), Vec3.of(state.support), state.pinned[0] * 0
     )
-    end = repeat(lambda motion: integrator.substep(setting, motion), start, substeps)
+
+    def substep(motion: Motion) -> Motion:
+        gravity = with_pull(setting.gravity, pull, motion.pos, motion.vel)
+        return integrator.substep(setting.replace(gravity=gravity), motion)
+
+    end = repeat(substep, start, substeps)
     pos = jnp.where(pinned[:, None], state.target, end.pos.array())
     state = state.replace(pos=pos, vel=end.vel.array(), support=end.support.array())
     return state, end.status | derived.status

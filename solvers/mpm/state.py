@@ -3,12 +3,14 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ..core import safe
 from ..core.pytree import Struct, array
 from ..core.status import is_bounded
+from ..particles.emission import Emission
 
 
 class MPMSolverState(Struct):
-    """All but `actuation` have a row for each particle."""
+    """All but the last two have a row for each particle."""
 
     pos: Array = array(2)  # (particles, 3) m
     vel: Array = array(2)  # (particles, 3) m/s
@@ -19,6 +21,7 @@ class MPMSolverState(Struct):
     active: Array = array(1)  # 0 for a particle that is switched off
     pinned: Array = array(1)  # 1 for one that keeps its velocity whatever the forces
     actuation: Array = array(1, role="control")  # (groups,)
+    emission: Emission | None = None
 
 
 def is_sound(state: MPMSolverState) -> Array:
@@ -28,4 +31,4 @@ def is_sound(state: MPMSolverState) -> Array:
 
 def frozen(state: MPMSolverState) -> MPMSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
-    return state.replace(actuation=jnp.where(jnp.isfinite(state.actuation), state.actuation, 0.0))
+    return state.replace(actuation=safe.finite_or(state.actuation, 0.0))

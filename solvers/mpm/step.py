@@ -18,6 +18,7 @@ from ..core.arrays import materialize, where
 from ..core.pytree import Struct, static
 from ..core.status import Status, flag
 from ..core.vector import Mat3, Vec3
+from ..fields.pull import Pull
 from .blocks import Blocks
 from .contact import kick
 from .crowding import relief
@@ -61,6 +62,7 @@ class _Traits(Struct):
     radius: Array
     friction: Array
     is_liquid: Array
+    ids: Array
     mass: Array  # in units of the lightest; 0 if it is off
     volume: Array  # over the mass of the lightest; 0 if it is off
     active: Array
@@ -73,12 +75,14 @@ class _Setting(Struct):
     planes: Planes
     dt: Array
     fall: Vec3  # the speed that gravity adds in a substep
+    pull: Pull | None
     unit_mass: Array
 
     def send(self, kind: tuple[str, bool], p: _Traits, m: _Motion) -> tuple[Any, Stencil, Load]:
         dt, dx, moving = self.dt, self.grid.spacing, p.free.astype(self.dt.dtype)
         f, plastic, stress, _ = respond(kind, m.f, m.c, m.plastic, p.matter, p.fibres)
         push, moment, shear = kick(self.planes, m.pos, m.vel, m.shear, p.radius, p.friction, dx, dt)
+        push = push if self.pull is None else push + self.pull.at(m.pos, m.vel, p.ids) * dt
         stencil, inertia = stencil_of(self.grid, m.pos, m.vel * dt), m.c * dx + moment * (4 / dx)
         affine = materialize(inertia * (p.mass * moving) - stress * (p.volume * (4 * dt / dx)))
         momentum = (m.vel + (push + self.fall) * moving) * p.mass - affine @ stencil.place
@@ -103,22 +107,28 @@ def _traits(
     heavy = particles.mass * jnp.where(state.pinned == 0, weight, weight * _PINNED_MASS)
     is_liquid = spread(np.array(model.structure.laws) == "liquid", counts)
     fibres, friction = fibres_of(model, counts, state.actuation), spread(model.friction, counts)
+    ids = jnp.arange(len(active), dtype=jnp.int32)
     presence = (heavy, model.volume * weight, active, active & (state.pinned == 0))
     return _Traits(
-        *blocks.split((particles.matter, fibres, model.radius, friction, is_liquid)),
+        *blocks.split((particles.matter, fibres, model.radius, friction, is_liquid, ids)),
         *blocks.split(presence, "constant"),
     )
 
 
 def step(
-    model: MPMModel, derived: Derived, state: MPMSolverState, substeps: int, planes: Planes
+    model: MPMModel,
+    derived: Derived,
+    state: MPMSolverState,
+    substeps: int,
+    planes: Planes,
+    pull: Pull | None = None,
 ) -> tuple[MPMSolverState, Array]:
     """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
     grid, particles, dt = model.structure.grid, derived.particles, derived.dt
     blocks, unit_mass = Blocks(particles.runs), lax.stop_gradient(jnp.min(particles.mass))
     traits = _traits(model, particles, state, blocks, unit_mass)
     planes, fall = planes.with_walls(grid.bounds), Vec3.of(derived.gravity * dt)
-    setting = _Setting(grid, "liquid" in model.structure.laws, planes, dt, fall, unit_mass)
+    setting = _Setting(grid, "liquid" in model.structure.laws, planes, dt, fall, pull, unit_mass)
 
     def substep(m: _Motion, status: Array) -> tuple[_Motion, Array]:
         (f, plastic, shear), stencil, load = blocks.each_by_kind(setting.send, traits, m)

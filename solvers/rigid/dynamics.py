@@ -53,9 +53,9 @@ def inertial_forces(
     return bodies.inertia @ acceleration + velocity.cross_force(momentum)
 
 
-def applied_forces(bodies: Bodies, gravity: Array, wrench: Array) -> Spatial:
+def applied_forces(bodies: Bodies, gravity: Vec3, wrench: Array) -> Spatial:
     """Weight and the external force and torque, all acting at each centre of mass."""
-    force = Vec3.of(wrench[:, :3]) + Vec3.of(gravity) * bodies.inertia.mass
+    force = Vec3.of(wrench[:, :3]) + gravity * bodies.inertia.mass
     return Spatial(Vec3.of(wrench[:, 3:]) + bodies.com.cross(force), force)
 
 

@@ -8,6 +8,8 @@ from jax import Array
 
 from ..core.pytree import Struct
 from ..core.status import Status, flag
+from ..core.vector import Vec3
+from ..fields.pull import Pull
 from . import collision, drives, dynamics, joint_constraints, mujoco_law, newton
 from .inverse_inertia import InverseInertia, inverse_inertia
 from .kinematics import Kinematics, forward_kinematics
@@ -38,6 +40,7 @@ class Derived(Struct):
     gravity: Array
     joints: joint_constraints.JointResponses | None
     pairs: Any
+    pull: Pull | None = None  # the step's force fields, which `derive` leaves out
 
 
 class Motion(Struct):
@@ -88,7 +91,11 @@ def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Mot
     bodies = dynamics.place_bodies(model, kinematics)
     mass = dynamics.mass_matrix(model, kinematics, bodies)
 
-    on_links = dynamics.applied_forces(bodies, derived.gravity, state.links_wrench)
+    gravity = Vec3.of(derived.gravity)
+    if derived.pull is not None:
+        speeds = kinematics.velocities(topology, state.qvel).at(bodies.com)
+        gravity += derived.pull.at(bodies.com + kinematics.link_origin, speeds)
+    on_links = dynamics.applied_forces(bodies, gravity, state.links_wrench)
     on_links -= dynamics.inertial_forces(topology, kinematics, bodies, state.qvel)
     # RK4 wants the instantaneous acceleration, so there the controllers do not look ahead.
     lookahead = derived.dt * (0.0 if structure.integrator == "rk4" else 1.0)

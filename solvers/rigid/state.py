@@ -5,6 +5,7 @@ import enum
 import jax.numpy as jnp
 from jax import Array
 
+from ..core import safe
 from ..core.pytree import Struct, array
 from ..core.status import is_bounded
 
@@ -39,7 +40,7 @@ def is_sound(state: RigidSolverState) -> Array:
 def frozen(state: RigidSolverState) -> RigidSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
     return state.replace(
-        ctrl=jnp.where(jnp.isfinite(state.ctrl), state.ctrl, 0.0),
-        dofs_target=jnp.where(jnp.isfinite(state.dofs_target), state.dofs_target, 0.0),
+        ctrl=safe.finite_or(state.ctrl, 0.0),
+        dofs_target=safe.finite_or(state.dofs_target, 0.0),
         links_wrench=jnp.zeros_like(state.links_wrench),
     )

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ..fields.pull import Pull
 from .forward import Derived
 from .integrators import implicit_in_velocity, runge_kutta
 from .kinematics import with_link_poses
@@ -11,9 +12,14 @@ from .state import RigidSolverState
 
 
 def step(
-    model: RigidModel, derived: Derived, state: RigidSolverState, substeps: int = 1
+    model: RigidModel,
+    derived: Derived,
+    state: RigidSolverState,
+    substeps: int = 1,
+    pull: Pull | None = None,
 ) -> tuple[RigidSolverState, Array]:
     """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+    derived = derived.replace(pull=pull)
     integrate = runge_kutta if model.structure.integrator == "rk4" else implicit_in_velocity
     if not model.topology.n_dofs:
         status = jnp.int32(0)

@@ -1,35 +1,12 @@
-"""What an entity is made of. The material decides which solver moves it."""
+"""The materials of MPM and FEM, which have stress and strain."""
 
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from .validation import Count, Finite, Frozen, NonNegative, Positive, Vector
-
-__all__ = ["FEM", "MPM", "Material", "Rigid"]
-
-
-class Material(Frozen):
-    """The base of all materials."""
-
-    solver: ClassVar[str]
-
-
-class Rigid(Material):
-    """A rigid or articulated body.
-
-    Attributes:
-        rho: Density in kg/m^3. Robot files give their own masses, and refuse this.
-        friction: The Coulomb coefficient. Two shapes use the larger. If set, it replaces a file's.
-        restitution: The "mujoco" contact law has none, and refuses a value above 0.
-    """
-
-    solver: ClassVar[str] = "rigid"
-
-    rho: Positive = 1000.0
-    friction: NonNegative = 1.0
-    restitution: Annotated[float, Field(ge=0, le=1)] = 0.0
+from ..validation import Count, Direction, Finite, Frozen, NonNegative, Positive, Seed
+from .base import Soft
 
 
 def _as_genesis_spells_it(name: Any) -> Any:
@@ -50,16 +27,10 @@ def _acute(angle: float) -> float:
     return angle
 
 
-def _nonzero(direction: tuple[float, ...]) -> tuple[float, ...]:
-    if not any(direction):
-        raise ValueError("must not be zero")
-    return direction
-
-
 _Alias = BeforeValidator(_as_genesis_spells_it)
 
 
-class Deformable(Material):
+class Deformable(Soft):
     """The base of MPM and FEM materials.
 
     Attributes:
@@ -74,16 +45,6 @@ class Deformable(Material):
     rho: Positive = 1000.0
     friction: NonNegative = 1.0
 
-    @property
-    def law(self) -> str:
-        """The name of its constitutive law in the solver."""
-        return str(getattr(self, "model"))  # noqa: B009
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        """The numbers that `set_material` can change."""
-        return {name: value for name, value in self if isinstance(value, float)}
-
 
 class Fibred(Frozen):
     """What makes a material a muscle. Actuation a pulls along its fibres with the stress E a.
@@ -94,7 +55,7 @@ class Fibred(Frozen):
     """
 
     n_groups: Count = 1
-    muscle_direction: Annotated[Vector, AfterValidator(_nonzero)] = (0.0, 0.0, 1.0)
+    muscle_direction: Direction = (0.0, 0.0, 1.0)
 
 
 class Particulate(Deformable):
@@ -109,7 +70,7 @@ class Particulate(Deformable):
     solver: ClassVar[str] = "mpm"
 
     sampler: Literal["regular", "random"] = "regular"
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
 
     @model_validator(mode="after")
     def _seed_has_a_use(self) -> Self:

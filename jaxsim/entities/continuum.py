@@ -1,95 +1,42 @@
-"""The material of a deformable entity, and its muscles."""
+"""What MPM and FEM entities share: stress, strain and muscle."""
 
-import abc
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..errors import SceneError, suggestion
-from ..sim.model import Model, limits_of
+from ..errors import SceneError
+from ..sim.model import Model
 from ..sim.state import SimState
 from ..sim.values import as_array, is_traced, require
 from .access import Access, shape_of
 from .deformable_motion import DeformableMotion
+from .material import HasFriction
 
 
-class DeformableMaterial(DeformableMotion):
-    def _names(self) -> list[str]:
-        return list(getattr(self.material, "parameters"))  # noqa: B009
-
-    def _rows_of(self, access: Access, name: str) -> Any:
-        return access.row("entities", 0) if name == "friction" else access.rows(self._CELLS)
-
-    def get_material(
-        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
-    ) -> dict[str, Array]:
-        """The material's numbers by name: one for each cell, and a single `friction`."""
-        access = self._access(envs_idx, state, model)
-        return {name: access.parameter(name, self._rows_of(access, name)) for name in self._names()}
-
-    def _by_cell(self, access: Access, value: Any, name: str, count: int) -> Any:
-        """Widen one number for each environment to one for each of its cells."""
-        value = as_array(value, access.model.dt.dtype, name)
-        by_env = value.ndim == 1 and len(value) != count and len(value) == access.n_chosen_envs
-        if by_env or (value.ndim == 2 and value.shape[1] == 1):
-            return (jnp if is_traced(value) else np).repeat(value.reshape(-1, 1), count, axis=1)
-        return value
-
-    def set_material(
-        self,
+def _reader(query: str, meaning: str, *, total: bool = False) -> Any:
+    def get(
+        self: "Continuum",
         envs_idx: Any = None,
         *,
         state: SimState | None = None,
         model: Model | None = None,
-        **values: Any,
-    ) -> Any:
-        """Change numbers of the material, such as `E=`. All are set, or none.
-
-        Each is one number, one for each cell, or has shape (n_envs, 1) or (n_envs, cells). One for
-        each environment may leave out its last axis, unless there are as many cells.
-        """
-        access = self._access(envs_idx, state, model)
-        for name, value in values.items():
-            if name not in self._names():
-                hint = suggestion(name, self._names())
-                if name == "damping" and access.solver == "fem":
-                    hint = "Give the material damping= when you add it; 0 will do."
-                raise SceneError(f"The material of {self.name!r} has no number {name!r}. {hint}")
-            rows = self._rows_of(access, name)
-            shape = shape_of(rows)
-            value = self._by_cell(access, value, name, *shape) if shape else value
-            field = getattr(access.model, access.solver).__dataclass_fields__[name]
-            value = access.parameter_value(value, shape, name, **limits_of(field))
-            access.stage_parameter(name, rows, value, len(shape))
-        return access.commit_model()
-
-    def get_friction(
-        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Array:
-        return self.get_material(envs_idx, state=state, model=model)["friction"]
-
-    def set_friction(
-        self,
-        friction: Any,
-        envs_idx: Any = None,
-        *,
-        state: SimState | None = None,
-        model: Model | None = None,
-    ) -> Any:
-        return self.set_material(envs_idx, state=state, model=model, friction=friction)
-
-    @abc.abstractmethod
-    def _rest_volumes(self, access: Access) -> Array: ...
-
-    def get_mass(
-        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
-    ) -> Array:
-        """In kg. It is a parameter, so it counts particles that are switched off."""
         access = self._access(envs_idx, state, model)
-        rho, volumes = access.parameter("rho", access.rows(self._CELLS)), self._rest_volumes(access)
-        return jnp.sum(jnp.multiply(*jnp.broadcast_arrays(rho, volumes)), axis=-1)
+        values = access.compute(getattr(self._QUERIES, query))
+        own = access.select(values, access.rows(self._CELLS))
+        return own.sum(axis=-1) if total else own
+
+    get.__doc__ = meaning
+    return get
+
+
+class Continuum(DeformableMotion, HasFriction):
+    get_stress = _reader("stresses", "The Cauchy stress of each cell, (n, 3, 3), in Pa.")
+    get_deformation_gradient = _reader("deformations", "The elastic F of each cell, (n, 3, 3).")
+    get_volume = _reader("volumes", "The current volume, in m^3.", total=True)
+    get_elastic_energy = _reader("energies", "The stored energy, in J.", total=True)
 
     @property
     def n_groups(self) -> int:

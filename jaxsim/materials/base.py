@@ -1,0 +1,43 @@
+"""The bases of materials, and the rigid one."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from ..validation import Frozen, NonNegative, Positive
+
+
+class Material(Frozen):
+    """The base of all materials."""
+
+    solver: ClassVar[str]
+
+
+class Rigid(Material):
+    """A rigid or articulated body.
+
+    Attributes:
+        rho: Density in kg/m^3. Robot files give their own masses, and refuse this.
+        friction: The Coulomb coefficient. Two shapes use the larger. If set, it replaces a file's.
+        restitution: The "mujoco" contact law has none, and refuses a value above 0.
+    """
+
+    solver: ClassVar[str] = "rigid"
+
+    rho: Positive = 1000.0
+    friction: NonNegative = 1.0
+    restitution: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+class Soft(Material):
+    """The base of the materials that flow or change shape."""
+
+    @property
+    def law(self) -> str:
+        """The name of its constitutive law in the solver."""
+        return str(getattr(self, "model"))  # noqa: B009
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The numbers that `set_material` can change."""
+        return {name: value for name, value in self if isinstance(value, float)}

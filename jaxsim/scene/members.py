@@ -1,0 +1,189 @@
+"""What a scene is made of: entities, emitters and force fields."""
+
+import hashlib
+import itertools
+from pathlib import PurePath
+from typing import Any
+
+from ..assets.load import describe
+from ..build.options import resolve
+from ..description import EntityDescription, FieldDescription
+from ..entities.emitter import Emitter
+from ..entities.entity import Entity, find
+from ..entities.force_field import ForceFieldHandle, check_field
+from ..entities.kinds import HANDLES
+from ..entities.world import World
+from ..errors import SceneError
+from ..force_fields import ForceField
+from ..io.contents import Recipe
+from ..materials import PBD, SPH, Material
+from ..materials.continuum import Particulate
+from ..morphs import Morph, Nowhere
+from ..options import SceneOptions
+from ..surfaces import Surface
+from . import inputs
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class SceneMembers:
+    def __init__(self, options: SceneOptions) -> None:
+        self._given = self._options = options
+        self._world = World(self)
+        self._entities: list[Entity] = []
+        self._fields: list[ForceFieldHandle] = []
+        self._added = 0
+        self._stale = False
+        self._recipe: Recipe | None = None
+
+    @property
+    def is_built(self) -> bool:
+        return self._world.is_built
+
+    @property
+    def _members(self) -> list[Entity | ForceFieldHandle]:
+        return [*self._entities, *self._fields]
+
+    @property
+    def _uids(self) -> frozenset[str]:
+        return frozenset(member.uid for member in self._members)
+
+    def add_entity(
+        self,
+        morph: Morph,
+        material: Material | None = None,
+        surface: Surface | None = None,
+        *,
+        name: str | None = None,
+    ) -> Any:
+        """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
+
+        Returns:
+            A handle, such as a `RigidEntity`.
+        """
+        self._world.require_alive()
+        if not isinstance(morph, Morph):
+            raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
+        if not isinstance(surface, Surface | None):
+            raise SceneError(f"surface must be one of js.surfaces, or None; got {surface!r}.")
+        if name is None:
+            name = self._free_name(
+                PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
+            )
+        desc = describe(name, self._next_uid(name), morph, material, self._options)
+        return self._add(desc.replace(surface=surface) if surface else desc)
+
+    def add_emitter(
+        self,
+        material: Material,
+        max_particles: int = 20000,
+        surface: Surface | None = None,
+        *,
+        name: str | None = None,
+    ) -> Emitter:
+        """Add a source of particles. They are its `entity`, and all cost time even while off.
+
+        Args:
+            material: Any of MPM or SPH, `PBD.Liquid` or `PBD.Particle`.
+            max_particles: How many it has. When all are in use, it takes the oldest again.
+            surface: How they look.
+            name: Of its entity.
+        """
+        if not isinstance(material, Particulate | SPH.Liquid | PBD.Liquid | PBD.Particle):
+            raise SceneError(
+                "An emitter takes an MPM or SPH material, PBD.Liquid or PBD.Particle, but got "
+                f"{material!r}."
+            )
+        morph = Nowhere(n_particles=inputs.count(max_particles, "max_particles", 1))
+        name = self._free_name("emitter") if name is None else name
+        return Emitter(self.add_entity(morph, material, surface, name=name))
+
+    def add_force_field(self, field: ForceField, *, name: str | None = None) -> ForceFieldHandle:
+        """Add a field that acts on every solver, switched on. In a built scene, then `rebuild`."""
+        self._world.require_alive()
+        check_field(field)
+        name = self._free_name(field.law) if name is None else name
+        desc = FieldDescription(name=name, uid=self._next_uid(name), field=field)
+        self._fields.append(ForceFieldHandle(self._world, desc))
+        self._added += 1
+        self._set_entities(self.entities)
+        return self._fields[-1]
+
+    def remove_force_field(self, field: ForceFieldHandle | str) -> None:
+        """Remove one, by handle or name. In a built scene, call `rebuild` afterwards."""
+        found = field if isinstance(field, ForceFieldHandle) else self.get_force_field(field)
+        if found not in self._fields:
+            raise SceneError(f"{found!r} is not in this scene. See scene.force_fields.")
+        self._fields.remove(found)
+        self._set_entities(self.entities)
+
+    def get_force_field(self, name: str) -> ForceFieldHandle:
+        return find(self._fields, name, "force field", "the scene")
+
+    def copy_entity(self, entity: Entity, *, name: str | None = None) -> Any:
+        """Add an entity as it was added to another scene, or to this one. No file is read."""
+        self._world.require_alive()
+        if not isinstance(entity, Entity):
+            raise SceneError(f"copy_entity takes an entity's handle, but got {entity!r}.")
+        name = entity.name if name is None else name
+        return self._add(entity.desc.replace(uid=self._next_uid(name), name=name))
+
+    def _free_name(self, stem: str) -> str:
+        taken = {member.name for member in self._members}
+        return next(name for k in itertools.count() if (name := f"{stem}_{k}") not in taken)
+
+    def _next_uid(self, name: str) -> str:
+        if not isinstance(name, str) or not name:
+            raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
+        if any(member.name == name for member in self._members):
+            kind = "an entity" if name in self.entity_names else "a force field"
+            raise SceneError(f"There is already {kind} named {name!r}. Choose another name.")
+        return digest(str(name), self._added)
+
+    def _add(self, desc: EntityDescription) -> Entity:
+        entity = HANDLES[desc.solver](self._world, desc)
+        self._set_entities([*self._entities, entity])
+        self._added += 1
+        return entity
+
+    def remove_entity(self, entity: Entity | Emitter | str) -> None:
+        """Remove an entity, by handle or name. In a built scene, call `rebuild` afterwards."""
+        entity = entity.entity if isinstance(entity, Emitter) else entity
+        found = entity if isinstance(entity, Entity) else self.get_entity(entity)
+        if found not in self._entities:
+            raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
+        self._set_entities([other for other in self._entities if other is not found])
+
+    def _set_entities(self, entities: list[Entity]) -> None:
+        self._options = resolve(self._given, [entity.desc for entity in entities])
+        self._entities[:], self._recipe = entities, None
+        self._stale = self.is_built and self._uids != self._world.uids
+
+    def get_entity(self, name: str | None = None, *, uid: str | None = None) -> Any:
+        """The entity with this name, or this uid."""
+        if (name is None) == (uid is None):
+            raise SceneError("Give either a name or uid=.")
+        if name is not None:
+            return find(self._entities, name, "entity", "the scene")
+        for entity in self._entities:
+            if entity.uid == uid:
+                return entity
+        raise SceneError(f"There is no entity with uid {uid!r}. See scene.entities.")
+
+    @property
+    def entities(self) -> list[Any]:
+        return list(self._entities)
+
+    @property
+    def entity_names(self) -> list[str]:
+        return [entity.name for entity in self._entities]
+
+    @property
+    def emitters(self) -> list[Emitter]:
+        return [Emitter(entity) for entity in self.entities if entity.desc.is_emitter]
+
+    @property
+    def force_fields(self) -> list[ForceFieldHandle]:
+        return list(self._fields)

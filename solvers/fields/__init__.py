@@ -1,0 +1,1 @@
+"""Force fields: accelerations that act on the matter of every solver."""

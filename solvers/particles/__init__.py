@@ -1,0 +1,1 @@
+"""What solvers of particles share: neighbours, sums over them, smoothing, and emission."""

@@ -1,0 +1,1 @@
+"""Position based dynamics, for cloth, rope, soft solids, liquid and grains."""

@@ -1,0 +1,1 @@
+"""Smoke in incompressible air, on a staggered grid."""

@@ -1,0 +1,78 @@
+"""Carrying values along the flow, by the stable MacCormack method (Selle et al., 2008).
+
+A value is looked up where the flow comes from. Carrying the result back again shows the error of
+that, and half of it is taken off. This is of second order, and a limit keeps it from overshooting.
+"""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..core import safe
+from ..core.vector import Vec3
+from .grid import Grid, at_cells, at_faces
+
+
+def _look_up(values: Array, offset: Vec3, *, ties_up: bool) -> tuple[Array, Array, Array]:
+    """Trilinear values at `offset` cells from each, and the least and most of their corners.
+
+    On a grid point, the two lookups of a step must take their slopes from opposite sides. Then the
+    derivative in still air is the central difference, as it is the limit from either side.
+    """
+    ends, shares, stride = [], [], values.size
+    for axis, (shift, n) in enumerate(zip(offset, values.shape)):
+        whole = jnp.floor(shift) if ties_up else jnp.ceil(shift) - 1
+        low = lax.broadcasted_iota(jnp.int32, values.shape, axis)
+        low += jnp.clip(whole, -n, n).astype(jnp.int32)
+        stride //= n
+        ends.append([jnp.clip(low + k, 0, n - 1) * stride for k in (0, 1)])
+        shares.append(shift - whole)
+    flat, scalars = values.reshape(-1), lax.GatherDimensionNumbers((), (0,), (0,))
+    corners = lax.optimization_barrier(
+        [
+            lax.gather(flat, (i + j + k)[..., None], scalars, (1,), mode="promise_in_bounds")
+            for i, j, k in itertools.product(*ends)
+        ]
+    )
+    least, most = (functools.reduce(fn, corners) for fn in (jnp.minimum, jnp.maximum))
+    for share in reversed(shares):
+        corners = [a + (b - a) * share for a, b in zip(corners[::2], corners[1::2])]
+    return corners[0], least, most
+
+
+@functools.partial(jax.checkpoint, prevent_cse=False)
+def _carried(values: Array, stride: Vec3) -> Array:
+    """`stride` is the way that the air goes, in cells."""
+    ahead, least, most = lax.optimization_barrier(_look_up(values, -stride, ties_up=False))
+    back = _look_up(ahead, stride, ties_up=True)[0]
+    return safe.clip(ahead + (values - back) / 2, least, most)
+
+
+def advect(grid: Grid, vel: Vec3, smoke: Array, carrier: Vec3, dt: Array) -> tuple[Vec3, Array]:
+    """Carry a velocity and each kind of smoke. They take turns, so that this compiles once."""
+    faces = Vec3(*(u * (dt / h) for u, h in zip(carrier, grid.spacing)))
+    cells = lax.optimization_barrier(at_cells(faces))
+    strides = [
+        Vec3(*(own if i == k else at_faces(x, k) for i, (own, x) in enumerate(zip(faces, cells))))
+        for k in range(3)
+    ]
+    fields = [*vel, *smoke]
+
+    def with_far_walls(arrays: list[Array], zero_along: list[int | None]) -> Array:
+        """One more layer on each axis: a wall for what flows through it, else a copy."""
+        padded = [jnp.pad(x, (0, 1), "edge") for x in arrays]
+        inside = [
+            True if k is None else lax.broadcasted_iota(jnp.int32, x.shape, k) < grid.shape[k]
+            for x, k in zip(padded, zero_along)
+        ]
+        return jnp.stack([jnp.where(keep, x, 0.0) for keep, x in zip(inside, padded)])
+
+    own_axis: list[int | None] = [0, 1, 2, *[None] * len(smoke)]
+    values = with_far_walls(fields, own_axis)
+    parts = zip(*strides, *[cells] * len(smoke))
+    stride = Vec3(*(with_far_walls(list(x), [k] * len(fields)) for k, x in enumerate(parts)))
+    moved = lax.map(lambda x: _carried(*x), (values, stride))[:, :-1, :-1, :-1]
+    return Vec3(*moved[:3]), moved[3:]

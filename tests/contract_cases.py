@@ -41,6 +41,63 @@ def _flex(muscle, model, state, x):
     return muscle.set_actuation(0.2 * x, state=state)
 
 
+def _draped(scene):
+    scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
+    sheet = js.morphs.Sheet(
+        size=(0.3, 0.2), resolution=4, pos=(0.01, 0.02, 0.0445), euler=(20, 0, 0)
+    )
+    return scene.add_entity(sheet, js.materials.PBD.Cloth(stretch_compliance=0.01))
+
+
+def _tug(body, model, state, x):
+    target = np.float32([[-0.12, -0.05, 0.04]]) + np.float32([[0.01, 0.003, 0.005]]) * x
+    return body.fix_particles([0], target_poss=target, state=state)
+
+
+def _mixed(scene):
+    scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
+    apart = [{"contype": 1 << k, "conaffinity": 1 << k} for k in range(3)]
+    rope = js.morphs.Line(start=(0, 0, 0.02), end=(0.2, 0.1, 0.1), resolution=4, **apart[0])
+    scene.add_entity(rope, js.materials.PBD.Rope(stretch_compliance=0.01))
+    block = js.morphs.Box(size=(0.1, 0.1, 0.1), pos=(0, 0, 0.061), resolution=1, **apart[1])
+    scene.add_entity(block, js.materials.PBD.Elastic(volume_compliance=1e-8))
+    grains = js.morphs.Box(size=(0.1, 0.1, 0.05), pos=(0.01, 0, 0.137), **apart[2])
+    scene.add_entity(grains, js.materials.PBD.Particle())
+    pool = js.morphs.Box(size=(0.15, 0.15, 0.1), pos=(0, 0, 0.061), **apart[2])
+    return scene.add_entity(pool, js.materials.PBD.Liquid(viscosity=1, friction=0.1))
+
+
+def _tank(**material):
+    def populate(scene):
+        scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01), euler=(1, 2, 0)))
+        scene.add_force_field(js.force_fields.Wind(strength=2, radius=0.07))
+        scene.add_emitter(js.materials.SPH.Liquid(rho=900, **material), 12, js.surfaces.Default())
+        pool = js.morphs.Box(size=(0.15, 0.15, 0.15), pos=(0.002, 0.001, 0.09))
+        return scene.add_entity(pool, js.materials.SPH.Liquid(**material))
+
+    return populate
+
+
+def _pour(pool, model, state, x):
+    nozzle = {"droplet_shape": "square", "droplet_size": 0.05, "model": model, "state": state}
+    return pool.scene.emitters[0].emit((0.01, 0, 0.22), (0.1, 0, -1), 1 + x / 2, **nozzle)
+
+
+def _plume(scene):
+    scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.11), euler=(5, 10, 0)))
+    smoke = js.materials.SF.Smoke(decay=0.5, jet_vel=(0.3, 0.2, 1))
+    return scene.add_entity(js.morphs.Sphere(radius=0.2, pos=(0.03, 0.02, 0.4)), smoke)
+
+
+def _blow(smoke, model, state, x):
+    return smoke.set_jet(vel=np.float32([0.3, 0.2, 1]) + np.float32([2, 1, 0]) * x, state=state)
+
+
+_BASIN = {"lower_bound": (-0.08, -0.08, 0), "upper_bound": (0.08, 0.08, 1), "particle_size": 0.05}
+_WCSPH = js.options.SPHOptions(**_BASIN, boundary="no_slip", max_speed=2, max_neighbors=40)
+_DFSPH = _WCSPH.replace(pressure_solver="DFSPH", boundary="free_slip")
+_LOOSE = js.options.PBDOptions(particle_size=0.05, substeps=10)
+_AIR = js.options.SFOptions(res=6, vorticity=1, upper_bound=(0.5, 0.3, 1))
 _TRAY = js.options.MPMOptions(
     lower_bound=(-0.2, -0.2, 0), upper_bound=(0.2, 0.2, 0.3), grid_density=16
 )
@@ -52,6 +109,11 @@ CASES = {
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
     "fem": Case(_FLESH, _flex),
     "fem_implicit": Case(_FLESH, _flex, _IMPLICIT, quick=False),
+    "pbd": Case(_draped, _tug, js.options.SceneOptions(pbd=js.options.PBDOptions(substeps=10))),
+    "pbd_mixed": Case(_mixed, _tug, js.options.SceneOptions(pbd=_LOOSE), quick=False),
+    "sph": Case(_tank(mu=2), _pour, js.options.SceneOptions(sph=_WCSPH)),
+    "dfsph": Case(_tank(mu=2, gamma=5), _pour, js.options.SceneOptions(sph=_DFSPH), quick=False),
+    "smoke": Case(_plume, _blow, js.options.SceneOptions(smoke=_AIR)),
 }
 
 N = 9  # enough to be spread over two devices, and not evenly

@@ -10,6 +10,7 @@ from ..solvers.fem import step as fem_step
 from ..solvers.fields.model import FieldsModel, FieldsState
 from ..solvers.mpm import state as mpm_state
 from ..solvers.mpm import step as mpm_step
+from ..solvers.particles import emission
 from ..solvers.pbd import state as pbd_state
 from ..solvers.pbd import step as pbd_step
 from ..solvers.pbd.constraints import KINDS
@@ -94,7 +95,7 @@ SOLVERS = {
         state_type=pbd_state.PBDSolverState,
         derive=pbd_step.derive,
         step=pbd_step.step,
-        is_sound=pbd_state.is_sound,
+        is_sound=emission.is_sound,
         frozen=pbd_state.frozen,
         rows={
             **_PARTICLE_ROWS,
@@ -109,8 +110,8 @@ SOLVERS = {
         state_type=sph_state.SPHSolverState,
         derive=sph_step.derive,
         step=sph_step.step,
-        is_sound=sph_state.is_sound,
-        frozen=lambda state: state,
+        is_sound=emission.is_sound,
+        frozen=emission.frozen,
         rows=_PARTICLE_ROWS | dict.fromkeys(("density", "pressure", "mu", "gamma"), "particles"),
     ),
     "smoke": Solver(

@@ -5,7 +5,7 @@ from jax import Array
 
 from ..core import safe
 from ..core.pytree import Struct, array
-from ..core.status import is_bounded
+from ..particles import emission
 from ..particles.emission import Emission
 
 
@@ -26,9 +26,10 @@ class MPMSolverState(Struct):
 
 def is_sound(state: MPMSolverState) -> Array:
     finite = jnp.all(jnp.isfinite(state.F)) & jnp.all(jnp.isfinite(state.actuation))
-    return is_bounded(state.pos, state.vel) & finite
+    return emission.is_sound(state) & finite
 
 
 def frozen(state: MPMSolverState) -> MPMSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
+    state = emission.frozen(state)
     return state.replace(actuation=safe.finite_or(state.actuation, 0.0))

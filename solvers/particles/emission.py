@@ -3,13 +3,15 @@
 Each particle works out its own place in the emission, so the count may be traced.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from ..core import safe
 from ..core.arrays import where
 from ..core.pytree import Struct, array
+from ..core.status import is_bounded
 from ..core.vector import Mat3, Vec3
 
 _STEEP = 0.93  # the sine of no angle that is often asked for, since the frame jumps there
@@ -65,3 +67,22 @@ def stream(
     chosen, layer, pos, heading, cursor = _fill(now, n, sites, headings, layers.astype(jnp.int32))
     pos += heading * (lead - layer.astype(lead.dtype) * spacing)[:, None]
     return Emitted(chosen, pos, heading * speed, Emission(cursor, layers * spacing - lead))
+
+
+def is_sound(state: Any) -> Array:
+    """Of a solver's state, which may have emitters."""
+    due = True if state.emission is None else jnp.all(jnp.isfinite(state.emission.due))
+    return is_bounded(state.pos, state.vel) & due
+
+
+def frozen(state: Any) -> Any:
+    """A solver's state, with any particle that was emitted at non-finite values switched off."""
+    if state.emission is None:
+        return state
+    finite = jnp.all(jnp.isfinite(state.pos) & jnp.isfinite(state.vel), axis=1)
+    return state.replace(
+        pos=safe.finite_or(state.pos, 0.0),
+        vel=safe.finite_or(state.vel, 0.0),
+        active=jnp.where(finite, state.active, 0),
+        emission=state.emission.replace(due=safe.finite_or(state.emission.due, 0.0)),
+    )

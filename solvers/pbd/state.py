@@ -4,7 +4,7 @@ from jax import Array
 
 from ..core import safe
 from ..core.pytree import Struct, array
-from ..core.status import is_bounded
+from ..particles import emission
 from ..particles.emission import Emission
 from ..particles.neighbors import Neighbors
 
@@ -21,10 +21,7 @@ class PBDSolverState(Struct):
     emission: Emission | None = None
 
 
-def is_sound(state: PBDSolverState) -> Array:
-    return is_bounded(state.pos, state.vel)
-
-
 def frozen(state: PBDSolverState) -> PBDSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
+    state = emission.frozen(state)
     return state.replace(target=safe.finite_or(state.target, state.pos))

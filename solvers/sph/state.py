@@ -3,7 +3,6 @@
 from jax import Array
 
 from ..core.pytree import Struct, array
-from ..core.status import is_bounded
 from ..particles.emission import Emission
 from ..particles.neighbors import Neighbors
 
@@ -18,7 +17,3 @@ class SPHSolverState(Struct):
     active: Array = array(1)  # 0 for a particle that is switched off
     neighbors: Neighbors
     emission: Emission | None = None
-
-
-def is_sound(state: SPHSolverState) -> Array:
-    return is_bounded(state.pos, state.vel)

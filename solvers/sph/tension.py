@@ -1,9 +1,10 @@
 """Surface tension: gamma times curvature, on the outer particles (Brackbill et al., 1992).
 
 The gradient of crowding gives the surface's normal, and its area in each particle. Curvature is the
-turn of that normal along the surface, which is exact for a sphere. Both are blurred, or the disorder
-of particles would drive currents. A weak cohesion holds stray particles in, and binds droplets that
-are too small to have a curvature. By itself it gives no tension: the outer layer just packs closer.
+turn of that normal along the surface, which is exact for a sphere. Both are blurred, or the
+disorder of particles would drive currents. A weak cohesion holds stray particles in, and binds
+droplets that are too small to have a curvature. By itself it would give no tension: the outer layer
+would just pack closer.
 
 Walls play no part, so liquid does not wet them. Then every surface is closed, and the forces on it
 sum to zero. What is left of that sum is taken off, so momentum is kept.

@@ -135,3 +135,33 @@ def domain(lower, upper, grid_density):
 def long(*values, **named):
     """A case for `make validate` alone."""
     return pytest.param(*values, marks=pytest.mark.validate, **named)
+
+
+def built(*members, n_envs=0, **options):
+    """A built scene, then a handle on each (morph, material) or force field among `members`.
+
+    Each keyword is a group of options, such as `sph=`, with its arguments.
+    """
+    groups = js.options.SceneOptions.model_fields
+    given = {name: groups[name].annotation(**own) for name, own in options.items()}
+    scene = js.Scene(options=js.options.SceneOptions(**given))
+    handles = [
+        scene.add_entity(*member) if isinstance(member, tuple) else scene.add_force_field(member)
+        for member in members
+    ]
+    scene.build(n_envs=n_envs)
+    return scene, *handles
+
+
+def path_of(scene, entity, n_steps):
+    """Its particles after each of some steps."""
+    return np.array([(scene.step(), entity.get_particles_pos())[1] for _ in range(n_steps)])
+
+
+def filling(*size, above=0.0):
+    """A box with a corner at the origin."""
+    return js.morphs.Box(size=size, pos=np.add(np.divide(size, 2), (0, 0, above)))
+
+
+def walls(*upper_bound, **options):
+    return {"lower_bound": (0, 0, 0), "upper_bound": upper_bound, **options}

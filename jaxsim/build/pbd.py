@@ -16,7 +16,7 @@ from ..solvers.pbd.state import PBDSolverState
 from . import neighbors, pbd_substeps
 from .colouring import coloured
 from .deformable import emission, emitter_rows, numbers, own_gravity, pinned
-from .pbd_bodies import Body, body_of
+from .pbd_bodies import GRAIN, Body, body_of
 from .surroundings import clearance
 
 _NUMBERS = ("rho", "friction", "static_friction", "air_resistance", "viscosity")
@@ -82,7 +82,7 @@ def build(
     neighbors.require_spacing(loose, spacing)
     switched = dict(zip((e.name for e in loose), neighbors.without_overlap(loose, spacing)))
     active = [switched.get(e.name, np.ones(n)) for e, n in zip(entities, counts)]
-    radii = {"liquid": smoothing.CLEARANCE * spacing, "particle": spacing / 2}
+    radii = {"liquid": smoothing.CLEARANCE * spacing, "particle": GRAIN * spacing / 2}
     radius = [
         np.clip(clearance(scene, entity, 1e-6), 0, radii.get(law, 0))
         for entity, law in zip(entities, laws)

@@ -8,6 +8,7 @@ from ..description import EntityDescription
 from ..solvers.pbd.model import LOOSE
 from .colouring import edges_of, hinges_of
 
+GRAIN = 0.99  # in spacings: grains that started in exact touch would be at a kink of the motion
 _COVER = 1.45  # of a face's circumradius: no particle of that size fits between its corners
 
 
@@ -48,9 +49,9 @@ def _solid(points: np.ndarray, tets: np.ndarray) -> Body:
 
 def body_of(entity: EntityDescription) -> Body:
     body, law = entity.body, getattr(entity.material, "law")  # noqa: B009
-    points = body.points.array
+    points, n = body.points.array, len(body.points)
     if law in LOOSE:
-        return Body(np.full(len(points), body.volume), np.full(len(points), body.spacing), {})
+        return Body(np.full(n, body.volume), np.full(n, GRAIN * body.spacing), {})
     if law == "elastic":
         return _solid(points, body.tets.array)
     return (_cloth if law == "cloth" else _rope)(points, body.cells.array)

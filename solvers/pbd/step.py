@@ -24,6 +24,8 @@ from .model import LOOSE, PBDModel
 from .state import PBDSolverState
 from .sweep import Ties
 
+_SLACK = 1e-5  # m: a particle that rests on a plane must not be at the kink of being lifted out
+
 
 class Derived(Struct):
     dt: Array
@@ -120,7 +122,7 @@ def step(
 
     pos = Vec3.of(state.pos)
     status = limits.strayed(Planes.none(dt.dtype).with_walls(s.bounds), pos, free, s.spacing)
-    pos = where(free, contact.lifted(planes, pos, model.radius / 2), pos)
+    pos = where(free, contact.lifted(planes, pos, model.radius - _SLACK), pos)
     end = repeat(substep, _Motion(pos, Vec3.of(state.vel), state.neighbors, status), substeps)
     state = state.replace(
         pos=jnp.where(pinned[:, None], state.target, end.pos.array()),

@@ -19,7 +19,9 @@ from .options import substeps
 from .pbd_bodies import Body
 
 _STRAIN = 2e-3  # by which a body that cannot stretch does, when it hangs by its own weight
-_LOOSE_STRIDE, _TIED_STRIDE = 0.1, 0.25  # of a substep at top speed, in particle sizes
+_STRIDES = {"cloth": 0.25, "rope": 0.25, "elastic": 0.03, "liquid": 0.1, "particle": 0.1}
+"""Of a substep at top speed, in particle sizes. Those that have a volume must keep it in a blow."""
+
 _MOST_FINER = 4  # times the substeps that are spent to honour a compliance
 _LEAST_GRAVITY = 9.81  # in weightless scenes, other loads stand for it
 
@@ -49,8 +51,9 @@ def _honouring(model: PBDModel, entities: Sequence[EntityDescription]) -> list[d
 def _longest_for(
     entity: EntityDescription, body: Body, honouring: dict[str, float], gravity: float, speed: float
 ) -> float:
-    if getattr(entity.material, "law") in LOOSE:  # noqa: B009
-        return float(_LOOSE_STRIDE * entity.body.spacing / speed)
+    law = getattr(entity.material, "law")  # noqa: B009
+    if law in LOOSE:
+        return float(_STRIDES[law] * entity.body.spacing / speed)
     points, edges = entity.body.points.array, body.tables["edges"]
     edge = np.median(np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1))
     length = np.linalg.norm(np.ptp(points, axis=0))
@@ -58,7 +61,7 @@ def _longest_for(
     wanted = {"stretch_compliance": taut} | {
         name: step for name, step in honouring.items() if step > taut / _MOST_FINER
     }
-    return float(min(_TIED_STRIDE * edge / speed, *wanted.values()))
+    return float(min(_STRIDES[law] * edge / speed, *wanted.values()))
 
 
 def count(

@@ -2,6 +2,7 @@
 
 A value is looked up where the flow comes from. Carrying the result back again shows the error of
 that, and half of it is taken off. This is of second order, and a limit keeps it from overshooting.
+It hardly damps ripples of a cell or two, which would then feed on each other, so a filter does.
 """
 
 import functools
@@ -13,7 +14,7 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.vector import Vec3
-from .grid import Grid, at_cells, at_faces
+from .grid import Grid, at_cells, at_faces, following
 
 
 def _look_up(values: Array, offset: Vec3, *, ties_up: bool) -> tuple[Array, Array, Array]:
@@ -43,12 +44,22 @@ def _look_up(values: Array, offset: Vec3, *, ties_up: bool) -> tuple[Array, Arra
     return corners[0], least, most
 
 
+def _ripples(values: Array, stride: Vec3) -> Array:
+    """The damping of third-order upwinding, bounded for a long stride."""
+
+    def bend(x: Array, axis: int) -> Array:
+        return lax.optimization_barrier(following(x, axis) - 2 * x + following(x, axis, -1))
+
+    sizes = [safe.sqrt(x * x) for x in stride]
+    return Vec3(*(bend(bend(values, k), k) * x / (12 + 48 * x) for k, x in enumerate(sizes))).sum()
+
+
 @functools.partial(jax.checkpoint, prevent_cse=False)
 def _carried(values: Array, stride: Vec3) -> Array:
     """`stride` is the way that the air goes, in cells."""
     ahead, least, most = lax.optimization_barrier(_look_up(values, -stride, ties_up=False))
     back = _look_up(ahead, stride, ties_up=True)[0]
-    return safe.clip(ahead + (values - back) / 2, least, most)
+    return safe.clip(ahead + (values - back) / 2 - _ripples(ahead, stride), least, most)
 
 
 def advect(grid: Grid, vel: Vec3, smoke: Array, carrier: Vec3, dt: Array) -> tuple[Vec3, Array]:

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-files
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -24,6 +24,9 @@ benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed
 
 benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.deformable --peers $(VENV)-soft_peers/bin/python $(ARGS)
+
+benchmark-fluids: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
+	$(BIN)/python -m benchmarks.fluids --peers $(VENV)-soft_peers/bin/python $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

@@ -1,12 +1,9 @@
 """MPM and FEM beside Genesis and Taichi. Run it with `make benchmark-deformable`."""
 
 import argparse
-import json
-import os
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
+
+from .engines import in_a_process
 
 HEADER = """\
 | solver | engine | law | particles or elements | million substeps of one, a second \
@@ -17,14 +14,8 @@ TENFOLD = 10 ** (1 / 3)
 
 def measure(peers, solver, engine, model, scale=1.0, gradient=0):
     job = {"solver": solver, "engine": engine, "model": model, "scale": scale, "gradient": gradient}
-    script = Path(__file__).with_name("deformable_engines.py")
-    command = [sys.executable if engine == "jaxsim" else peers, str(script), json.dumps(job)]
-    with tempfile.TemporaryDirectory() as empty:  # so that every compilation is cold
-        caches = {"XDG_CACHE_HOME": empty}
-        result = subprocess.run(
-            command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | caches
-        )
-    row = json.loads(next(x for x in reversed(result.stdout.splitlines()) if x.startswith("{")))
+    python = sys.executable if engine == "jaxsim" else peers
+    row = in_a_process(python, "deformable_engines.py", job)
     row["rate"] = row["count"] / row["seconds"]
     work = f", gradient through {gradient:,} substeps" if gradient else ""
     cells = [solver.upper(), f"{engine} ({row['version']}){work}", model, f"{row['count']:,}"]

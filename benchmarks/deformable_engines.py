@@ -4,14 +4,11 @@ A cube falls on the floor, in steps of ten substeps. The result is printed as JS
 that runs needs to be installed.
 """
 
-import json
-import resource
-import sys
 import time
 from functools import partial
 
 import numpy as np
-from engines import CORES, fastest
+from engines import CORES, fastest, report
 
 SUBSTEPS, WARM_UP, STEPS = 10, 5, 15
 NU, RHO, CLEARANCE, SPEED = 0.2, 1000.0, 0.005, 0.5
@@ -212,8 +209,4 @@ def taichi(job):
 
 
 if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
-    figures = {"jaxsim": jaxsim, "genesis": genesis, "taichi": taichi}[job["engine"]](job)
-    unit = 1 if sys.platform == "darwin" else 1024
-    figures["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    print(json.dumps(figures))
+    report({"jaxsim": jaxsim, "genesis": genesis, "taichi": taichi})

@@ -7,9 +7,12 @@ JSON. Only the engine that runs needs to be installed.
 import json
 import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +24,26 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 def controls(job, n_controls):
     shape = (job["steps"], job["envs"], n_controls)
     return np.random.default_rng(0).uniform(-0.4, 0.4, shape).astype(np.float32)
+
+
+def in_a_process(python, script, job):
+    """What a script of this folder reports. Its caches are empty, so every compilation is cold."""
+    command = [python, str(Path(__file__).with_name(script)), json.dumps(job)]
+    with tempfile.TemporaryDirectory() as empty:
+        caches = os.environ | {"XDG_CACHE_HOME": empty}
+        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=caches)
+    return json.loads(next(x for x in reversed(output.stdout.splitlines()) if x.startswith("{")))
+
+
+def peak_memory():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def report(engines):
+    """Run the job on the command line, and print its figures."""
+    job = json.loads(sys.argv[1])
+    print(json.dumps(engines[job["engine"]](job) | {"peak": peak_memory()}))
 
 
 def fastest(fn, repeats):
@@ -149,7 +172,6 @@ def mjx(job):
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
     figures, qpos = {"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx}[job["engine"]](job)
-    unit = 1 if sys.platform == "darwin" else 1024
-    figures["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    figures["peak"] = peak_memory()
     figures["qpos"] = None if qpos is None else np.asarray(qpos).tolist()
     print(json.dumps(figures))

@@ -2,12 +2,12 @@
 
 import argparse
 import importlib.util
-import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+
+from .engines import in_a_process
 
 ASSETS = Path(importlib.util.find_spec("gymnasium").origin).parent / "envs/mujoco/assets"
 HEADER = """\
@@ -28,9 +28,7 @@ class Table:
         job |= {"envs": self.arguments.envs, "steps": self.arguments.steps}
         job |= {"gradient": False, "line_search": None, **settings}
         python = sys.executable if engine == "jaxsim" else self.arguments.peers
-        command = [python, str(Path(__file__).with_name("engines.py")), json.dumps(job)]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-        return job | json.loads(output.splitlines()[-1])
+        return job | in_a_process(python, "engines.py", job)
 
     def measure(self, model, engine, **settings):
         row = self.run(model, engine, **settings)

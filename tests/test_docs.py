@@ -51,3 +51,19 @@ def test_the_crawler_learns(tmp_path):
     output = python("examples/soft_crawler.py", tmp_path / "a.png")
     first, best = map(float, re.findall(r"-?\d\.\d+", output))
     assert best > max(5 * abs(first), 0.1) and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_viscosity_is_identified(tmp_path):
+    output = python("examples/identify_viscosity.py", tmp_path / "a.png")
+    found, start, truth = map(float, re.findall(r"\d\.\d+", output))
+    assert found == pytest.approx(truth, rel=0.02) and truth > 2 * start
+    assert (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("example", ["fling_cloth", "steer_smoke"])
+def test_a_target_is_reached(example, tmp_path):
+    output = python(f"examples/{example}.py", tmp_path / "a.png")
+    best, first = map(float, re.findall(r"\d\.\d+", output))
+    assert best < 0.08 < first / 4 and (tmp_path / "a.png").exists()

@@ -83,7 +83,11 @@ def test_of_two_liquids_in_one_place_the_later_stays(liquid):
         ([(Plane(pos=(0, 0, 0.05)),), (CUBE, SPH.Liquid())], {}, "inside plane"),
         ([(CUBE, SPH.Liquid())], {"sph": {"particle_size": 1e-6}}, r"memory.*SPHOptions\(particle"),
         ([(CUBE, PBD.Liquid())], {"pbd": {"particle_size": 1e-6}}, r"memory.*PBDOptions\(particle"),
-        ([(CUBE, SPH.Liquid())], {"n_envs": 10**5, "sph": {"particle_size": 0.002}}, "125,000 SPH particles would take"),
+        (
+            [(CUBE, SPH.Liquid())],
+            {"n_envs": 10**5, "sph": {"particle_size": 0.002}},
+            "125,000 SPH particles would take",
+        ),
         ([(Sphere(radius=0.001), SF.Smoke())], {"smoke": {"res": 9000}}, r"Lower SFOptions\(res"),
         ([(Sheet(resolution=10**6), PBD.Cloth())], {}, "memory.*resolution="),
         ([(filling(1, 1, 0.01), SPH.Liquid())], {}, "too thin"),

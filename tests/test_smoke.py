@@ -70,7 +70,9 @@ def test_a_ball_of_light_smoke_starts_to_rise_as_potential_flow_says():
     amount = float(smoke.get_amount())
     assert amount == pytest.approx(4 / 3 * np.pi * 0.15**3, rel=1e-3)
     scene.step()
-    assert smoke.get_velocity()[8, 8, 8, 2] == pytest.approx((2 / 3 - amount) * 0.981 * 0.04, rel=0.06)
+    assert smoke.get_velocity()[8, 8, 8, 2] == pytest.approx(
+        (2 / 3 - amount) * 0.981 * 0.04, rel=0.06
+    )
     smoke.set_material(decay=0.5)
     run(scene, 25)
     assert smoke.get_amount() == pytest.approx(amount * np.exp(-0.5), rel=1e-4)

@@ -8,7 +8,6 @@ import sys
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from matplotlib.figure import Figure
 
 import jaxsim as js
@@ -52,31 +51,31 @@ def loss(speeds):
     return miss + 10 * jnp.mean(too_far**2 + jnp.minimum(way[1:, 2], 0) ** 2), (miss, final, path)
 
 
-optimiser = optax.chain(
-    optax.clip_by_global_norm(0.3), optax.adam(optax.cosine_decay_schedule(0.15, 80), b1=0.7)
-)
-slope_of = jax.jit(jax.grad(loss, has_aux=True))
-speeds = jnp.tile(jnp.array([0.3, 0.0, 0.3]), (KNOTS, 1))
-memory, runs = optimiser.init(speeds), []
-for _ in range(80):
-    slope, (miss, final, path) = slope_of(speeds)
+# The loss jumps where the towel tumbles, so a step that makes it worse is taken back and halved.
+slope_of = jax.jit(jax.value_and_grad(loss, has_aux=True))
+speeds, stride = jnp.tile(jnp.array([0.3, 0.0, 0.3]), (KNOTS, 1)), 0.3
+(least, (miss, _, path)), slope = slope_of(speeds)
+misses = [miss]
+for _ in range(40):
+    trial = speeds - stride * slope / jnp.linalg.norm(slope)
+    (value, (new_miss, final, new_path)), new_slope = slope_of(trial)
     js.check(final)
-    runs.append((float(miss), path))
-    change, memory = optimiser.update(slope, memory)
-    speeds += change
-best, path = min(runs, key=lambda run: run[0])
-print(f"The towel misses by {best:.3f} m, from {runs[0][0]:.3f} m")
+    stride *= 1.2 if value < least else 0.5
+    if value < least:
+        speeds, least, slope, miss, path = trial, value, new_slope, new_miss, new_path
+    misses.append(miss)
+print(f"The towel misses by {miss:.3f} m, from {misses[0]:.3f} m")
 
 figure = Figure((12, 4), layout="constrained")
 view = figure.add_subplot(1, 3, (1, 2), projection="3d", computed_zorder=False)
 view.plot(*goal[jnp.array([0, CELLS, *CORNERS[::-1], 0])].T, "r--", label="mark", zorder=200)
 for step in (0, 25, 45, STEPS - 1):
     view.plot_trisurf(*path[step].T, triangles=towel.surface_triangles, alpha=0.85, zorder=step)
-view.set(xlabel="x, m", ylabel="y, m", zticks=[0, 0.2], aspect="equal")
+view.set(xlabel="x, m", ylabel="y, m", yticks=[0, 0.4], zticks=[0, 0.2], aspect="equal")
 view.set_box_aspect(view.get_box_aspect(), zoom=1.4)
 view.view_init(22, -70)
 view.legend()
 curve = figure.add_subplot(1, 3, 3)
-curve.plot([run[0] for run in runs])
+curve.plot(misses)
 curve.set(xlabel="iteration", ylabel="miss, root mean square, m", ylim=0)
 figure.savefig(sys.argv[1] if sys.argv[1:] else "fling_cloth.png")

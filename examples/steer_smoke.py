@@ -13,14 +13,14 @@ from matplotlib.figure import Figure
 
 import jaxsim as js
 
-STEPS, PHASES = 30, 3
-TARGET = np.array([0.25, 0.0, 0.6])
+STEPS, PHASES = 24, 3
+TARGET = np.array([0.2, 0.0, 0.6])
 
 js.init()
-room = js.options.SFOptions(lower_bound=(-0.5, -0.2, 0), upper_bound=(0.5, 0.2, 1), res=24)
-scene = js.Scene(js.options.SimOptions(dt=0.05), sf_options=room)
+room = js.options.SFOptions(lower_bound=(-0.5, -0.125, 0), upper_bound=(0.5, 0.125, 1), res=24)
+scene = js.Scene(js.options.SimOptions(dt=0.1), sf_options=room)
 puff = scene.add_entity(
-    js.morphs.Sphere(radius=0.1, pos=(-0.1, 0, 0.2)), js.materials.SF.Smoke(buoyancy=0.05)
+    js.morphs.Sphere(radius=0.1, pos=(-0.1, 0, 0.2)), js.materials.SF.Smoke(buoyancy=0.03)
 )
 fan = js.materials.SF.Smoke(density=0, jet_vel=(0, 0, 0), jet_rate=10)
 places = [(-0.3, 0, 0.25), (-0.2, 0, 0.55)]
@@ -36,15 +36,16 @@ def control(model, state, blasts):
 
 
 def loss(blasts):
-    """The mean square distance of the smoke from the target."""
+    """How far the smoke's centre is from the target, and a little how far all of it is."""
     final, _ = js.rollout(
         model, start, jnp.repeat(blasts, STEPS // PHASES, axis=0), control=control
     )
     density = puff.get_density(state=final)
-    return jnp.sum(density * distances) / jnp.sum(density), final
+    miss = jnp.sum((puff.get_com(model=model, state=final) - TARGET) ** 2)
+    return miss + 0.2 * jnp.sum(density * distances) / jnp.sum(density), final
 
 
-optimiser = optax.adam(optax.cosine_decay_schedule(0.15, 30), b1=0.7)
+optimiser = optax.adam(optax.cosine_decay_schedule(0.1, 30), b1=0.7)
 slope_of = jax.jit(jax.value_and_grad(loss, has_aux=True))
 blasts = jnp.zeros((PHASES, len(fans), 2))
 memory, runs = optimiser.init(blasts), []
@@ -71,6 +72,6 @@ for view, (title, state) in zip(views, ends.items()):
     view.plot(*jnp.array(places)[:, ::2].T, "bo", fillstyle="none", markersize=18, label="fans")
     view.set(title=title, xlabel="x, m", ylabel="z, m")
 views[0].legend(markerscale=0.5)
-curve.plot([run[0] ** 0.5 for run in runs])
-curve.set(xlabel="iteration", ylabel="distance of the smoke, root mean square, m", ylim=0)
+curve.plot([run[0] for run in runs])
+curve.set(xlabel="iteration", ylabel="loss, m$^2$", ylim=0)
 figure.savefig(sys.argv[1] if sys.argv[1:] else "steer_smoke.png")

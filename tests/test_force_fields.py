@@ -11,6 +11,7 @@ import jaxsim as js
 from jaxsim import force_fields as ff
 from jaxsim.materials import FEM, MPM, PBD, SF, SPH
 from jaxsim.morphs import Box, Plane, Sphere
+from jaxsim.sim.contacts import rigid_contacts
 from jaxsim.sim.step import pull_on
 from jaxsim.solvers.core.vector import Vec3
 
@@ -82,7 +83,7 @@ def test_turbulence_has_its_strength_and_no_divergence_and_flows(float64):
         (MPM.Elastic(E=1e4), {"mpm": {"grid_density": 25}}),
         (PBD.Elastic(), {}),
         long(FEM.Elastic(E=1e4), {"fem": {"integrator": "implicit"}}),
-        long(MPM.Elastic(E=1e3), {"mpm": {"grid_density": 250, "upper_bound": (0.5, 0.5, 1)}}),
+        long(MPM.Elastic(E=30), {"mpm": {"grid_density": 240}}),  # in blocks
         long(SPH.Liquid(), {}),
         long(PBD.Liquid(), {}),
     ],
@@ -114,9 +115,8 @@ def test_a_field_acts_at_each_centre_of_mass_and_shows_in_contact_forces():
     ball = (Sphere(radius=0.05, pos=(0, 0, 0.05)),)
     scene, _, ball, _ = built((Plane(),), ball, ff.Constant(direction=(0, 0, -1), strength=20))
     run(scene, 50)
-    forces = js.recorders.contact_points(scene)()
-    vertical = sum(np.sum(np.abs(x)[..., -1]) for name, x in forces.items() if "force" in name)
-    assert vertical == pytest.approx(ball.get_mass() * 29.81, rel=1e-3)
+    vertical = np.abs(rigid_contacts(scene.model, scene.get_state()).force[:, 2]).sum()
+    assert vertical == pytest.approx(float(ball.get_mass()) * 29.81, rel=1e-3)
 
 
 def test_numbers_take_gradients_and_differ_by_environment():

@@ -25,6 +25,7 @@ OWN_WEIGHT = 1 / math.pi
 CLEARANCE = 0.25
 """The least distance of a particle from a wall."""
 
+_SAME_PLACE = 1e-3
 _EDDY = 0.5  # as Smagorinsky's constant of about 0.15
 
 
@@ -38,12 +39,15 @@ def share(pair: Pair, spacing: float) -> Array:
 
 
 def slope(pair: Pair, spacing: float) -> Array:
-    """The gradient of `share` is minus this times the gap."""
+    """The gradient of `share` is minus this times the gap.
+
+    Particles in one place do not push each other. That balance would be unstable, and its
+    derivatives would grow until they overflowed.
+    """
     q = pair.distance * (1 / spacing)
     outer = 0.75 * spacing * jnp.maximum(2 - q, 0) ** 2 * pair.inverse
-    return lax.optimization_barrier(
-        jnp.where(q < 1, 3 - 2.25 * q, outer) * (OWN_WEIGHT / spacing**2)
-    )
+    inner = jnp.where(q < _SAME_PLACE, 0.0, 3 - 2.25 * q)
+    return lax.optimization_barrier(jnp.where(q < 1, inner, outer) * (OWN_WEIGHT / spacing**2))
 
 
 def force(

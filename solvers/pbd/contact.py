@@ -55,7 +55,8 @@ def between(search: Search, index: Array, pos: Vec3, grains: Grains) -> Vec3:
     """The moves that part particles which overlap at `pos`, with friction."""
 
     def of_pair(pair: Pair, a: Grains, b: Grains) -> Vec3:
-        size, moved = jnp.maximum(a.size, b.size), lax.optimization_barrier(a.moves - b.moves)
+        size = safe.divide(a.size**2 + b.size**2, a.size + b.size)  # about the larger, but smooth
+        moved = lax.optimization_barrier(a.moves - b.moves)
         if a.rest_pos is not None and b.rest_pos is not None and a.is_tied is not None:
             near = _NEAREST * (a.rest_pos - b.rest_pos).norm()
             size = jnp.where(a.is_tied & (near < size), near, size)

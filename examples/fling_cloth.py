@@ -8,12 +8,14 @@ import sys
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from matplotlib.figure import Figure
 
 import jaxsim as js
 
-HELD, STEPS, KNOTS, CELLS = 40, 110, 4, 6
-MARK = np.array([0.9, 0.25, 0.0])
+HELD, STEPS, KNOTS, CELLS, ROUNDS = 40, 110, 4, 6, 50
+MARK = np.array([0.8, 0.2, 0.0])
+REACH = 0.55  # of the hands, from where they start
 CORNERS = [CELLS * (CELLS + 1), (CELLS + 1) ** 2 - 1]
 
 js.init()
@@ -47,23 +49,22 @@ def fling(speeds):
 def loss(speeds):
     (final, path), way = fling(speeds)
     miss = jnp.sqrt(jnp.mean(jnp.sum((path[-1] - goal) ** 2, axis=1)))
-    too_far = jnp.maximum(jnp.linalg.norm(way[1:], axis=1) - 0.55, 0)
-    return miss + 10 * jnp.mean(too_far**2 + jnp.minimum(way[1:, 2], 0) ** 2), (miss, final, path)
+    too_far = jnp.maximum(jnp.linalg.norm(way[1:], axis=1) - REACH, 0)
+    return miss + 3 * jnp.mean(too_far**2 + jnp.minimum(way[1:, 2], 0) ** 2), (miss, final, path)
 
 
-# The loss jumps where the towel tumbles, so a step that makes it worse is taken back and halved.
-slope_of = jax.jit(jax.value_and_grad(loss, has_aux=True))
-speeds, stride = jnp.tile(jnp.array([0.3, 0.0, 0.3]), (KNOTS, 1)), 0.3
-(least, (miss, _, path)), slope = slope_of(speeds)
-misses = [miss]
-for _ in range(40):
-    trial = speeds - stride * slope / jnp.linalg.norm(slope)
-    (value, (new_miss, final, new_path)), new_slope = slope_of(trial)
+# A towel that tumbles has a huge gradient, which says little. Clipping keeps it from taking over.
+rate = optax.cosine_decay_schedule(0.07, ROUNDS)
+optimiser = optax.chain(optax.clip_by_global_norm(0.1), optax.adam(rate, b1=0.6))
+slope_of = jax.jit(jax.grad(loss, has_aux=True))
+speeds = jnp.tile(jnp.array([0.3, 0.0, 0.3]), (KNOTS, 1))
+memory, misses = optimiser.init(speeds), []
+for _ in range(ROUNDS):
+    slope, (miss, final, path) = slope_of(speeds)
     js.check(final)
-    stride *= 1.2 if value < least else 0.5
-    if value < least:
-        speeds, least, slope, miss, path = trial, value, new_slope, new_miss, new_path
     misses.append(miss)
+    change, memory = optimiser.update(slope, memory)
+    speeds += change
 print(f"The towel misses by {miss:.3f} m, from {misses[0]:.3f} m")
 
 figure = Figure((12, 4), layout="constrained")

@@ -1,4 +1,4 @@
-"""Steer a rising puff of smoke to a target, with two fans.
+"""Steer a rising puff of smoke to a target, with three fans.
 
 python examples/steer_smoke.py [picture.png]
 """
@@ -23,7 +23,7 @@ puff = scene.add_entity(
     js.morphs.Sphere(radius=0.1, pos=(-0.1, 0, 0.2)), js.materials.SF.Smoke(buoyancy=0.03)
 )
 fan = js.materials.SF.Smoke(density=0, jet_vel=(0, 0, 0), jet_rate=10)
-places = [(-0.3, 0, 0.25), (-0.2, 0, 0.55)]
+places = [(-0.25, 0, 0.3), (0.0, 0, 0.45), (0.3, 0, 0.4)]
 fans = [scene.add_entity(js.morphs.Sphere(radius=0.12, pos=place), fan) for place in places]
 model, start = scene.build()
 distances = jnp.sum((puff.cell_centers - TARGET) ** 2, axis=-1)
@@ -36,16 +36,16 @@ def control(model, state, blasts):
 
 
 def loss(blasts):
-    """How far the smoke's centre is from the target, and a little how far all of it is."""
+    """How far the smoke's centre is from the target, and how far all of it is."""
     final, _ = js.rollout(
         model, start, jnp.repeat(blasts, STEPS // PHASES, axis=0), control=control
     )
     density = puff.get_density(state=final)
     miss = jnp.sum((puff.get_com(model=model, state=final) - TARGET) ** 2)
-    return miss + 0.2 * jnp.sum(density * distances) / jnp.sum(density), final
+    return miss + 3 * jnp.sum(density * distances) / jnp.sum(density), final
 
 
-optimiser = optax.adam(optax.cosine_decay_schedule(0.1, 30), b1=0.7)
+optimiser = optax.adam(optax.cosine_decay_schedule(0.06, 30), b1=0.7)
 slope_of = jax.jit(jax.value_and_grad(loss, has_aux=True))
 blasts = jnp.zeros((PHASES, len(fans), 2))
 memory, runs = optimiser.init(blasts), []

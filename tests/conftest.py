@@ -9,11 +9,17 @@ import jaxsim as js
 
 from .contract_cases import CASES
 
+# The quick suite is nearly all compilation. Each of these two halves it, and `make validate` runs
+# every test without them, as users do. Later versions of XLA abort on the flag.
+QUICK = not os.environ.get("JAXSIM_VALIDATE")
+jax.config.update("jax_disable_most_optimizations", QUICK)
+if QUICK and jax.__version_info__ < (0, 11):
+    os.environ["XLA_FLAGS"] = (
+        os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
+    )
+
 js.init(cpu_devices=2, compile_cache=Path(__file__).parent.parent / ".cache" / "jax")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-# The quick suite is nearly all compilation, which this halves. `make validate` runs every test with
-# the optimiser on, as users do.
-jax.config.update("jax_disable_most_optimizations", not os.environ.get("JAXSIM_VALIDATE"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -60,8 +66,10 @@ def write(tmp_path):
 def pytest_collection_modifyitems(items):
     """Keep the quick suite quick as solvers join the contract."""
     for item in items:
-        name = getattr(getattr(item, "callspec", None), "params", {}).get("case")
-        later = name not in (None, next(iter(CASES))) and item.get_closest_marker("thorough")
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        name = given["folder"].name if "folder" in given else given.get("case")
+        thorough = item.get_closest_marker("thorough") or given.get("precision") == "float64"
+        later = name not in (None, next(iter(CASES))) and thorough
         if later or (name in CASES and not CASES[name].quick):
             item.add_marker(pytest.mark.validate)
 
@@ -69,7 +77,7 @@ def pytest_collection_modifyitems(items):
 def pytest_terminal_summary(terminalreporter):
     """Print the figures that tests gave to `record_property`."""
     reports = sorted(terminalreporter.stats.get("passed", []), key=lambda report: report.nodeid)
-    if os.environ.get("JAXSIM_VALIDATE"):
+    if not QUICK:
         terminalreporter.section("measured")
         for report in reports:
             for name, value in report.user_properties:

@@ -34,6 +34,7 @@ def test_float32_stays_float32_in_64_bit_mode_with_no_implicit_promotion(case):
     assert not [line for line in program.splitlines() if ":f64[" in line and ":f64[]" not in line]
 
 
+@pytest.mark.thorough
 def test_no_product_depends_on_the_default_precision(case):
     s = Subject(case)
     program = jax.jit(jax.grad(s.loss, allow_int=True)).lower(s.model, s.start, inputs(3)).as_text()
@@ -41,7 +42,9 @@ def test_no_product_depends_on_the_default_precision(case):
     assert all("HIGHEST" in line for line in products)
 
 
-@pytest.mark.parametrize("n_envs", [0, N, pytest.param(N + 1, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize(
+    "n_envs", [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in (N, N + 1))]
+)
 def test_one_compilation_serves_every_origin_of_a_state(case, n_envs):
     s, twin = Subject(case, n_envs), Subject(case, n_envs)
     step = jax.jit(js.step)

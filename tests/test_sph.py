@@ -16,6 +16,7 @@ WEIGHTLESS = {"gravity": (0, 0, 0), "stiffness_headroom": 1}
 
 # Martin and Moyce (1952), Phil. Trans. R. Soc. A 244, table 2: the surge of a column twice as high
 # as its width a = 2.25 in. Times are in sqrt(a / 2g), and distances from the back wall in a.
+# The values are as the Ocellaris project transcribes them.
 TIMES = (0.41, 0.84, 1.19, 1.43, 1.63, 1.83, 1.98, 2.20, 2.32, 2.51, 2.65, 2.83, 2.98, 3.11, 3.33)
 FRONTS = (1.11, 1.22, 1.44, 1.67, 1.89, 2.11, 2.33, 2.56, 2.78, 3.0, 3.22, 3.44, 3.67, 3.89, 4.11)
 
@@ -45,11 +46,14 @@ def test_a_resting_column_is_hydrostatic(solver, side, most, record_property):
 @pytest.mark.validate
 @pytest.mark.parametrize("solver", ["WCSPH", "DFSPH"])
 def test_a_dam_break_follows_martin_and_moyce(solver, record_property):
+    """The simulation leads most at the third time. Long substeps would add half of one to that."""
     a = 0.05715
     dx = a / 20
     options = walls(6 * a, 7 * dx, 1, particle_size=dx, pressure_solver=solver)
     options |= {"periodic": (False, True, False), "boundary": "no_slip"}
-    scene, water = built((filling(a, 7 * dx, 2 * a), SPH.Liquid()), sph=options, sim={"dt": 0.005})
+    scene, water = built(
+        (filling(a, 7 * dx, 2 * a), SPH.Liquid()), sph=options, sim={"dt": 0.005, "substeps": 34}
+    )
     front = path_of(scene, water, 37)[..., 0].max(axis=1) / a
     times = np.arange(1, 38) * 0.005 * np.sqrt(2 * 9.81 / a)
     error = np.abs(np.interp(TIMES, times, front) / FRONTS - 1).max()

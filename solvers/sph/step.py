@@ -26,6 +26,9 @@ from .state import SPHSolverState
 
 _DAMPING = 0.3  # tau, in the time that sound takes to cross a spacing
 _COURANT = 0.8
+# A wall's share of a kernel bears no stress along the wall and some across it, so the particle's
+# push overstates the pressure there. This mean is fitted to resting tanks, and moves no particle.
+_IDLE = 5 / 6
 
 
 class Derived(Struct):
@@ -90,8 +93,7 @@ def step(
         neighbors, status = refreshed(s.search, m.neighbors, m.pos, group)
         index, shore = neighbors.index, smoothing.shore(planes, n_walls, m.pos, s.spacing)
         crowding, rate = forces.crowding(model, index, shore, m.pos, m.vel)
-        # Beside a wall only part of a kernel is liquid, and that part bears the whole load.
-        wet = 1 - shore.crowding
+        wet = 1 - _IDLE * shore.crowding
         excess, p = jnp.where(active, crowding - 1, -1.0), m.pressure / wet
         if rate is not None:
             squeezed = excess + rate * (_DAMPING * s.spacing / model.sound_speed)

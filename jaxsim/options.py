@@ -206,14 +206,14 @@ class SPHOptions(_OfParticles):
         upper_bound: The opposite corner.
         particle_size: The spacing of particles, in metres.
         pressure_solver: "WCSPH" takes many cheap substeps, and lets density vary by 1%. "DFSPH"
-            takes fewer, with a solve in each, and holds it to 0.1%.
+            takes fewer, with a solve in each, and holds it to 0.1%. An impact exceeds both.
         boundary: Whether liquid slides along walls and planes, or sticks to them.
         periodic: For each axis, whether it wraps round in place of having walls.
         max_speed: As in `PBDOptions`. Liquid that goes faster is compressed more.
         max_neighbors: As in `PBDOptions`.
         iterations: A budget for each DFSPH solve. None solves to the tolerance, and reports a
             failure to do so.
-        tolerance: The error in density, as a share, at which that solve stops. None is 2e-5 in
+        tolerance: The error in density, as a share, at which that solve stops. None is 1e-4 in
             float32 and 1e-11 in float64.
     """
 

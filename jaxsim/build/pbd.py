@@ -50,8 +50,8 @@ def _search(options: PBDOptions, meeting: Sequence[tuple[Any, Body]]) -> Search 
         if entity.material.law not in LOOSE:
             points = entity.body.points.array
             near = cKDTree(points).query_ball_point(points, body.size + skin)
-            counts = [np.bincount(np.concatenate(near)), [len(found) for found in near]]
-            capacity = max(capacity, _LAYERS * (int(np.max(counts)) - 1))
+            counts = np.maximum(np.bincount(np.concatenate(near)), [len(found) for found in near])
+            capacity = max(capacity, _LAYERS * (int(counts.max()) - 1))
     return Search(float(max(reaches)), float(skin), options.max_neighbors or int(capacity))
 
 

@@ -38,11 +38,8 @@ class _Emit:
             out = emission.stream(now, n, sites + pos[None], headings, speed, dt, self.spacing)
         else:
             out = emission.droplet(now, n, sites + pos[None], headings * speed)
-        changes = {
-            "emission": jax.tree.map(
-                lambda a, b: a.at[self.row].set(b), part.emission, out.emission
-            )
-        }
+        advanced = jax.tree.map(lambda a, b: a.at[self.row].set(b), part.emission, out.emission)
+        changes = {"emission": advanced}
         for name, new in {**self.kind.FRESH, "active": 1, "pos": out.pos, "vel": out.vel}.items():
             leaf = getattr(part, name)
             old = leaf[self.rows.start : self.rows.stop]

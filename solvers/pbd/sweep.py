@@ -59,9 +59,9 @@ class Ties(Struct):
             pulls, weights = KINDS[self.kind].violation([Vec3(*c) for c in x.swapaxes(0, 1)], rest)
             w = sum(weight * share for weight, share in zip(weights, light))
             scale = materialize(safe.divide(-1.0, jnp.maximum(w, w / 2 + give)))
-            changes = [stack([pull.x for pull in pulls]), stack([pull.y for pull in pulls])]
-            changes += [stack([pull.z for pull in pulls])]
-            changes = jnp.stack(changes) * (light * scale[None])[None]
+            changes = (
+                jnp.stack([stack(parts) for parts in zip(*pulls)]) * (light * scale[None])[None]
+            )
             return rows.at[:, table].add(changes, mode="promise_in_bounds"), None
 
         give, light = self.compliance / dt**2, corners_of(self.table, lightness)

@@ -51,7 +51,7 @@ def test_a_stream_is_even_and_the_oldest_are_used_again(material):
         assert len(emitted(entity)[0]) == min(120, 9 * np.ceil(0.35 * step - 1e-6))
     pos, vel = emitted(entity)
     np.testing.assert_allclose(vel, np.broadcast_to((0.7, 0, 0), vel.shape), atol=0.03)
-    assert pdist(pos).min() > 0.95 * DX and pos[:, 0].max() == pytest.approx(14 * DX, abs=DX / 2)
+    assert pdist(pos).min() > 0.9 * DX and pos[:, 0].max() == pytest.approx(14 * DX, abs=DX / 2)
 
 
 @pytest.mark.parametrize(
@@ -160,3 +160,44 @@ def test_an_emitter_joins_and_leaves_a_running_scene():
     scene.rebuild()
     (copy,) = js.Scene.restore(scene.snapshot()).emitters
     assert copy.entity.surface == blue and copy.entity.get_state().emission.cursor.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "aim",
+    [
+        lambda i: (AT, (1, 0, 1), 0.5),
+        lambda i: (AT, (1, 0, 0), 0.2 + 0.1 * i),
+        lambda i: ((0, 0, 0.5 - 0.005 * i), (0, 0, -1), 0.5),
+        lambda i: (AT, (0, 0, -1), 0.1, "sphere"),
+    ],
+    ids=["slow", "speeding up", "moving", "droplets"],
+)
+def test_no_particle_is_put_into_another(aim):
+    scene, emitter, entity = source()
+    scene.model = scene.model.replace(gravity=(0, 0, -9.81))
+    for i in range(20):
+        emitter.emit(*aim(i))
+        scene.step()
+    assert len(emitted(entity)[0]) > 20 and np.linalg.norm(emitted(entity)[1], axis=1).max() < 3
+
+
+def test_a_nozzle_behind_a_plane_is_refused():
+    scene, emitter, _ = source(n_envs=2)
+    scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.3)))
+    scene.rebuild()
+    emitter.emit(AT, envs_idx=[0])
+    with pytest.raises(js.SceneError, match="behind a plane"):
+        emitter.emit([AT, (1, 0, 0.2)])
+
+
+@pytest.mark.validate
+def test_poured_grains_make_a_heap():
+    scene = js.Scene()
+    scene.add_entity(js.morphs.Plane())
+    emitter = scene.add_emitter(PBD.Particle(), 500)
+    scene.build()
+    for i in range(200):
+        emitter.emit((0, 0, 0.3), speed=float(i < 80))
+        scene.step()
+    width, _, height = np.ptp(emitted(emitter.entity)[0], axis=0)
+    assert 2 * DX < height < width / 2

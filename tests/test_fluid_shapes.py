@@ -99,6 +99,7 @@ def test_of_two_liquids_in_one_place_the_later_stays(liquid):
         ([(CUBE.replace(resolution=3), SPH.Liquid())], {}, "resolution= divides"),
         ([(CUBE, PBD.Cloth())], {}, "takes a Sheet or a Mesh"),
         ([(Sheet(), PBD.Rope())], {}, "a Line"),
+        ([(js.morphs.Nowhere(n_particles=3), SF.Smoke())], {}, "A Nowhere cannot be"),
         ([(Sheet(),)], {}, "cannot be rigid"),
         ([(Line(), SPH.Liquid())], {}, "A Line cannot be"),
     ],
@@ -128,6 +129,8 @@ def test_materials_and_accessors_refuse_what_they_lack():
 
 
 def test_what_cannot_be_honoured_is_said():
+    with pytest.warns(js.JaxsimWarning, match="'box_0' is over 20 times as dense as 'box_1'"):
+        built((CUBE, SPH.Liquid()), (filling(0.1, 0.1, 0.1, above=1), SPH.Liquid(rho=1.2)))
     with pytest.warns(js.JaxsimWarning, match=r"softer than its stretch_compliance.*substeps=\d+"):
         built((Sheet(), PBD.Cloth(stretch_compliance=1e-9)))
     with pytest.warns(js.JaxsimWarning, match="pass through each other: 'sheet_0 and line_0'"):
@@ -142,3 +145,21 @@ def test_a_list_of_another_layout_in_a_file_is_made_anew():
     arrays = named(run(scene, 1))
     arrays["cache/sph.neighbors.index"] = np.zeros((3, 3), np.int32)
     assert js.states_equal(filled(start, arrays, 0).sph.neighbors, start.sph.neighbors)
+
+
+def test_liquid_that_joins_a_running_scene_takes_its_place_from_where_the_rest_now_is():
+    scene, pool = built((CUBE, SPH.Liquid()), n_envs=2)
+    pool.set_position((1, 0.05, 0.05), envs_idx=[1])
+    scene.add_entity(CUBE.replace(pos=(1.04, 0.05, 0.05)), SPH.Liquid())
+    with pytest.warns(js.JaxsimWarning, match="75 of box_0, within box_1"):
+        scene.rebuild()
+    assert pool.get_particles_active().sum(axis=1).tolist() == [125, 50]
+    scene.reset()
+    assert pool.get_particles_active().all()
+
+
+def test_force_fields_count_towards_the_top_speed():
+    falling, _ = built((filling(0.1, 0.1, 0.1, above=0.91), SPH.Liquid()))
+    pull = js.force_fields.Constant(strength=9.81)
+    pulled, *_ = built((CUBE, SPH.Liquid()), pull, sim={"gravity": (0, 0, 0)})
+    assert pulled.substeps == falling.substeps

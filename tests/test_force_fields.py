@@ -163,7 +163,7 @@ def test_a_function_is_never_saved_or_left_out_in_silence():
 
 
 def test_bad_input():
-    scene, _, wind = built(BALL, ff.Wind())
+    scene, _, wind, noise = built(BALL, ff.Wind(), ff.Noise())
     model = scene.model
     for call, message in (
         (lambda: ff.Wind(direction=(0, 0, 0)), "must not be zero"),
@@ -174,8 +174,10 @@ def test_bad_input():
         (lambda: scene.add_force_field(ff.Custom(lambda x, v, t: t)), r"gave the shape \(\)"),
         (lambda: wind.set_parameters(strength=2, radius=0), "radius must be above 0"),
         (lambda: wind.set_parameters(direction=(0, 0, 0)), "must not be zero"),
+        (lambda: noise.set_parameters(seed=1.7), "seed must be an integer"),
+        (lambda: noise.set_parameters(seed=2**32 - 1), "seed must be an integer"),
         (lambda: wind.set_parameters(strenght=1), "Did you mean 'strength'"),
     ):
         with pytest.raises(js.SceneError, match=message):
             call()
-    assert scene.model is model and scene.force_fields == [wind]
+    assert scene.model is model and scene.force_fields == [wind, noise]

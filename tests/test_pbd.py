@@ -230,7 +230,7 @@ def test_liquid_levels_and_grains_pile(material):
     if isinstance(material, PBD.Liquid):
         assert depth == pytest.approx(0.04, rel=0.05) and middle == pytest.approx(0.1, rel=0.1)
     else:
-        assert depth > 0.055 and middle < 0.07
+        assert depth > 0.045 and middle < 0.07
 
 
 @pytest.mark.validate

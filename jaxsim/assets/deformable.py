@@ -69,12 +69,13 @@ def _loose(name: str, morph: morphs.Morph, material: Any, options: SceneOptions)
     """Particles that fill a solid, or that wait for an emitter in the middle of the domain."""
     own = getattr(options, material.solver)
     spacing, finer = own.spacing, f"{type(own).__name__}({own.FINENESS}=)"
-    if isinstance(morph, morphs.Nowhere):
+    if isinstance(morph, morphs.Nowhere) and material.solver != "smoke":
         require_room(name, morph.n_particles, "Lower max_particles=.")
         middle = np.mean(own.bounds, axis=0) if own.bounds else np.zeros(3)
         points, volume = np.tile(middle, (morph.n_particles, 1)), spacing**3
     elif material.solver in ("sph", "pbd"):
         points, volume = pack(name, _solid(morph), spacing, finer), spacing**3
+        points += spacing * material.disorder(len(points))
     else:
         seed = material.seed if getattr(material, "sampler", "") == "random" else None
         points, volume, spacing = fill(name, _solid(morph), spacing, seed, finer)

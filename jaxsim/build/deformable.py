@@ -63,6 +63,11 @@ def emission(entities: Sequence[EntityDescription]) -> Emission | None:
     return Emission(*arrays) if n else None
 
 
+def active(entities: Sequence[EntityDescription]) -> Any:
+    counts = [len(entity.body.points) for entity in entities]
+    return np.repeat([not entity.is_emitter for entity in entities], counts).astype(np.int32)
+
+
 def pinned(entities: Sequence[EntityDescription]) -> Any:
     counts = [len(entity.body.points) for entity in entities]
     return np.repeat([entity.morph.fixed for entity in entities], counts).astype(np.int32)

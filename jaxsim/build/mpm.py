@@ -14,7 +14,7 @@ from ..solvers.mpm.laws import Matter
 from ..solvers.mpm.model import MPMModel, MPMStructure
 from ..solvers.mpm.particles import longest_explicit_step
 from ..solvers.mpm.state import MPMSolverState
-from .deformable import emission, emitter_rows, parameters, pinned, stable_substeps
+from .deformable import active, emission, emitter_rows, parameters, pinned, stable_substeps
 from .surroundings import clearance
 
 _longest_step = jax.jit(longest_explicit_step)
@@ -56,9 +56,7 @@ def build(
         "C": np.zeros((n, 3, 3)),
         "F": np.tile(np.eye(3), (n, 1, 1)),
         "plastic": np.zeros(n),
-        "active": np.repeat([not entity.is_emitter for entity in entities], counts).astype(
-            np.int32
-        ),
+        "active": active(entities),
         "pinned": pinned(entities),
         "actuation": np.zeros(sum(structure.n_groups)),
     }

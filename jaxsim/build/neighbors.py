@@ -1,4 +1,4 @@
-"""What the builders of SPH and PBD share: the sizes of the neighbour list, and sound starts."""
+"""What the builders of SPH and PBD share: the neighbour list, top speed, and checks."""
 
 import warnings
 from collections.abc import Sequence
@@ -6,24 +6,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..description import EntityDescription, SceneDescription
-from ..errors import JaxsimWarning, SceneError, listing
+from ..errors import JaxsimWarning, SceneError
 from .collision_pairs import plane_equation
 from .surroundings import planes_met
 
 LIQUID_SKIN = 0.3  # in spacings
 LIQUID_CAPACITY = 72  # 51 on average at rest, and up to 60
 
-_EMITTER_HEIGHT = 1.0  # m
+_MOST_CONTRAST = 20
+_UNKNOWN_WAY = 1.0  # m: of the fall from an emitter, or the run through a field
 _SLOWEST = 1.0  # m/s
 
 
 def max_speed(scene: SceneDescription, entities: Sequence[EntityDescription]) -> float:
-    """The option, or the speed of a fall from the highest particle to the floor."""
+    """The option, or else the speed from a fall to the floor and a run through all force fields."""
     options = getattr(scene.options, entities[0].solver)
+    if options.max_speed:
+        return float(options.max_speed)
+    numbers = (item for field in scene.force_fields for item in field.field.parameters.items())
+    pull = sum(abs(value) for name, value in numbers if name.startswith("strength"))
+    span = np.ptp(options.bounds, axis=0).max() if options.bounds else np.inf
     g = float(np.linalg.norm(options.gravity))
-    if options.max_speed or not g:
-        return float(options.max_speed or _SLOWEST)
-    up, heights = np.array(options.gravity) / -g, [0.0]
+    work = pull * min(span, _UNKNOWN_WAY) + (g * _height(scene, entities) if g else 0)
+    return max(_SLOWEST, float(np.sqrt(2 * work)))
+
+
+def _height(scene: SceneDescription, entities: Sequence[EntityDescription]) -> float:
+    options = getattr(scene.options, entities[0].solver)
+    up, heights = np.array(options.gravity) / -np.linalg.norm(options.gravity), [0.0]
     floors = [plane_equation(item) for item in planes_met(scene, entities[0].solver).values()]
     for axis, closed in enumerate(options.walled):
         normal = np.eye(3)[axis]
@@ -35,11 +45,11 @@ def max_speed(scene: SceneDescription, entities: Sequence[EntityDescription]) ->
         points = entity.body.points.array
         if entity.is_emitter:
             span = np.subtract(*options.bounds) @ up if options.bounds else np.inf
-            heights.append(min(abs(span), _EMITTER_HEIGHT))
+            heights.append(min(abs(span), _UNKNOWN_WAY))
         else:
             above = [((points @ floor[:3] - floor[3]) / (floor[:3] @ up)).max() for floor in floors]
             heights.append(min(above, default=np.ptp(points, axis=0).max()))
-    return max(_SLOWEST, float(np.sqrt(2 * g * max(heights))))
+    return float(max(heights))
 
 
 def require_spacing(entities: Sequence[EntityDescription], spacing: float) -> None:
@@ -51,24 +61,13 @@ def require_spacing(entities: Sequence[EntityDescription], spacing: float) -> No
             )
 
 
-def without_overlap(entities: Sequence[EntityDescription], spacing: float) -> list[np.ndarray]:
-    """Which particles of each start switched on. Where two overlap, the later takes the place."""
-    from scipy.spatial import cKDTree  # it is slow to import
-
-    active = [np.full(len(e.body.points), not e.is_emitter) for e in entities]
-    placed, found = [i for i, entity in enumerate(entities) if not entity.is_emitter], []
-    for later in placed[1:]:
-        tree = cKDTree(entities[later].body.points.array)
-        for i in (i for i in placed if i < later):
-            distance = tree.query(entities[i].body.points.array, distance_upper_bound=spacing)[0]
-            if count := np.count_nonzero(active[i] & (covered := distance < 0.95 * spacing)):
-                found.append(f"{count} of {entities[i].name}, within {entities[later].name}")
-                active[i] &= ~covered
-    if found:
+def warn_of_contrast(entities: Sequence[EntityDescription]) -> None:
+    by_density = {getattr(entity.material, "rho"): entity.name for entity in entities}  # noqa: B009
+    if by_density and max(by_density) > _MOST_CONTRAST * min(by_density):
         warnings.warn(
-            "Some particles start within an entity that was added later, and are switched off: "
-            f"{listing(found, most=3)}. To keep them, move the entities apart.",
+            f"Entity {by_density[max(by_density)]!r} is over {_MOST_CONTRAST} times as dense as "
+            f"{by_density[min(by_density)]!r}, which will jitter or be thrown about where they "
+            "meet. Bring their rho closer; air needs no particles.",
             JaxsimWarning,
             stacklevel=2,
         )
-    return active

@@ -15,7 +15,7 @@ from ..solvers.pbd.model import LOOSE, PBDModel, PBDStructure
 from ..solvers.pbd.state import PBDSolverState
 from . import neighbors, pbd_substeps
 from .colouring import coloured
-from .deformable import emission, emitter_rows, numbers, own_gravity, pinned
+from .deformable import active, emission, emitter_rows, numbers, own_gravity, pinned
 from .pbd_bodies import GRAIN, Body, body_of
 from .surroundings import clearance
 
@@ -80,8 +80,7 @@ def build(
     search, spacing = _search(options, meeting), options.particle_size
     loose = [entity for entity, law in zip(entities, laws) if law in LOOSE]
     neighbors.require_spacing(loose, spacing)
-    switched = dict(zip((e.name for e in loose), neighbors.without_overlap(loose, spacing)))
-    active = [switched.get(e.name, np.ones(n)) for e, n in zip(entities, counts)]
+    neighbors.warn_of_contrast([e for e, law in zip(entities, laws) if law == "liquid"])
     radii = {"liquid": smoothing.CLEARANCE * spacing, "particle": GRAIN * spacing / 2}
     radius = [
         np.clip(clearance(scene, entity, 1e-6), 0, radii.get(law, 0))
@@ -101,7 +100,7 @@ def build(
     arrays = {
         "pos": points,
         "vel": np.zeros(points.shape),
-        "active": np.concatenate(active).astype(np.int32),
+        "active": active(entities),
         "pinned": pinned(entities),
         "target": points,
         "neighbors": Neighbors.empty(search, len(points)) if search else None,

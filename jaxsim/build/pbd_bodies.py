@@ -8,7 +8,7 @@ from ..description import EntityDescription
 from ..solvers.pbd.model import LOOSE
 from .colouring import edges_of, hinges_of
 
-GRAIN = 0.99  # in spacings: grains that started in exact touch would be at a kink of the motion
+GRAIN = 0.9  # in spacings, which leaves room for them to start out of line
 _COVER = 1.45  # of a face's circumradius: no particle of that size fits between its corners
 
 

@@ -15,6 +15,7 @@ from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
 from . import fem, fields, mpm, pbd, rigid, smoke, sph
+from .overlap import without_overlap
 from .surroundings import planes_met, warn_of_missing_contact
 
 BUILDERS = {"rigid": rigid, "mpm": mpm, "fem": fem, "pbd": pbd, "sph": sph, "smoke": smoke}
@@ -34,8 +35,13 @@ def layout_of(desc: SceneDescription) -> Layout:
     return Layout(tuple(entities))
 
 
-def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimState]:
-    """The model and the initial state of one environment, by default at JAX's current precision."""
+def build_scene(
+    desc: SceneDescription, dtype: Any = float, *, overlapping: bool = False
+) -> tuple[Model, SimState]:
+    """The model and the initial state of one environment, by default at JAX's current precision.
+
+    With `overlapping`, liquids that start within each other are left for the caller to part.
+    """
     sim, layout = desc.options.sim, layout_of(desc)
     models, states, counts = {}, {}, {}
     for name, builder in BUILDERS.items():
@@ -64,4 +70,4 @@ def build_scene(desc: SceneDescription, dtype: Any = float) -> tuple[Model, SimS
         )
     for name in counts:
         state = refreshed(model, state, name)
-    return model, state
+    return model, state if overlapping else without_overlap(desc, state)

@@ -17,7 +17,7 @@ from ..solvers.sph.model import SPHModel, SPHStructure
 from ..solvers.sph.state import SPHSolverState
 from ..solvers.sph.step import longest_step
 from . import neighbors
-from .deformable import emission, emitter_rows, numbers, own_gravity, stable_substeps
+from .deformable import active, emission, emitter_rows, numbers, own_gravity, stable_substeps
 from .options import substeps
 from .surroundings import clearance
 
@@ -52,6 +52,7 @@ def build(
     options, counts = scene.options.sph, [len(entity.body.points) for entity in entities]
     size, speed = options.particle_size, neighbors.max_speed(scene, entities)
     neighbors.require_spacing(entities, size)
+    neighbors.warn_of_contrast(entities)
     for entity in entities:
         clearance(scene, entity, 1e-9)
     structure = SPHStructure(
@@ -71,7 +72,7 @@ def build(
         "vel": np.zeros((n, 3)),
         "density": given["rho"],
         "pressure": np.zeros(n),
-        "active": np.concatenate(neighbors.without_overlap(entities, size)).astype(np.int32),
+        "active": active(entities),
         "neighbors": Neighbors.empty(structure.search, n),
     }
     remedy = "lower SPHOptions(max_speed=), mu or gamma"

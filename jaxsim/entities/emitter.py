@@ -12,6 +12,7 @@ from jax import Array
 from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.state import SimState
+from ..sim.step import depth_in_planes
 from ..sim.values import as_array, is_traced, require
 from ..solvers.core.arrays import matmul
 from ..solvers.particles import emission
@@ -32,12 +33,16 @@ class _Emit:
     def __call__(self, _: Any, part: Any, local: Any, aim: Any, speed: Array, dt: Array) -> Any:
         (pos, direction, theta), n = aim, len(self.rows)
         turn = emission.nozzle_frame(direction, theta).array()
-        sites, headings = (matmul(x, turn.T) for x in local)
+        sites, headings, disorder = (matmul(x, turn.T) for x in local)
         now = jax.tree.map(operator.itemgetter(self.row), part.emission)
+        nozzle = emission.Nozzle.among(
+            sites + pos[None], headings, part.pos, part.active, self.spacing
+        )
         if self.is_stream:
-            out = emission.stream(now, n, sites + pos[None], headings, speed, dt, self.spacing)
+            out = emission.stream(now, n, nozzle, speed, dt, self.spacing)
         else:
-            out = emission.droplet(now, n, sites + pos[None], headings * speed)
+            out = emission.droplet(now, n, nozzle, speed)
+        out = out._replace(pos=out.pos + disorder)
         advanced = jax.tree.map(lambda a, b: a.at[self.row].set(b), part.emission, out.emission)
         changes = {"emission": advanced}
         for name, new in {**self.kind.FRESH, "active": 1, "pos": out.pos, "vel": out.vel}.items():
@@ -132,6 +137,7 @@ class Emitter:
         )
         shapes = {"pos": (3,), "direction": (3,), "theta": ()}
         aim = [access.value(x, shape, name) for x, (name, shape) in zip(aim, shapes.items())]
+        local = (*local, self._spacing * self.entity.material.disorder(self.max_particles))
         local = [jnp.broadcast_to(np.asarray(x, dt.dtype), lead + x.shape) for x in local]
         rows, row = access.rows("particles"), access.row("emitters", 0)
         assert isinstance(rows, range), "no index was given"
@@ -139,19 +145,28 @@ class Emitter:
         arguments = local, aim, access.value(speed, (), "speed"), jnp.broadcast_to(dt, lead)
         part, places = access.compute(emit, *arguments)
         if not access.pure:
-            self._require_inside(access.select(places))
+            self._require_inside(access, places)
         return access.commit(part)
 
-    def _require_inside(self, places: Array) -> None:
-        options = getattr(self.entity.scene.options, self.entity.desc.solver)
-        if options.bounds is None or is_traced(places):
+    def _require_inside(self, access: Access, places: Array) -> None:
+        if is_traced(places):
             return
-        points, (lower, upper) = np.asarray(places).reshape(-1, 3), np.array(options.bounds)
-        beyond = np.maximum(lower - points, points - upper) * options.walled
-        if beyond.max() > 1e-3 * self._spacing:
-            worst = tuple(points[beyond.max(axis=1).argmax()].astype(float).round(4).tolist())
-            raise SceneError(
-                f"A particle would be emitted at {worst}, outside the domain from "
-                f"{options.lower_bound} to {options.upper_bound}. Move the nozzle, or widen "
-                f"{type(options).__name__}(lower_bound=, upper_bound=)."
+        solver, slack = access.solver, self._spacing / 10
+        options, points = (
+            getattr(self.entity.scene.options, solver),
+            np.asarray(access.select(places)),
+        )
+        depth = np.asarray(
+            access.select(depth_in_planes(solver, access.model, access.state, places))
+        )
+        cause = "behind a plane. Move the nozzle."
+        if options.bounds and depth.max() <= slack:
+            beyond = np.maximum(options.lower_bound - points, points - options.upper_bound)
+            depth = np.max(beyond * options.walled, axis=-1)
+            cause = (
+                f"outside the domain from {options.lower_bound} to {options.upper_bound}. Move the "
+                f"nozzle, or widen {type(options).__name__}(lower_bound=, upper_bound=)."
             )
+        if depth.max() > slack:
+            worst = points.reshape(-1, 3)[depth.argmax()].astype(float).round(4)
+            raise SceneError(f"A particle would be emitted at {tuple(worst.tolist())}, {cause}")

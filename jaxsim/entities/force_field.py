@@ -12,7 +12,7 @@ from ..errors import SceneError, suggestion
 from ..force_fields import Custom, ForceField
 from ..sim.model import Model, limits_of
 from ..sim.state import SimState
-from ..sim.values import as_array, is_traced
+from ..sim.values import is_traced
 from ..solvers.fields.model import FieldsModel
 from .access import Access
 from .world import World
@@ -32,6 +32,13 @@ def check_field(field: Any) -> None:
         raise SceneError(f"{wanted}, but raised {type(error).__name__}: {error}") from error
     if result.shape != (3,):
         raise SceneError(f"{wanted}, but gave the shape {result.shape}.")
+
+
+def _seed(given: Any) -> Any:
+    value = jnp.asarray(given) if is_traced(given) else np.asarray(given)
+    if value.dtype.kind not in "iu" or (not is_traced(value) and np.any(value >= 2**31)):
+        raise SceneError(f"seed must be an integer below 2**31, but got {given!r}.")
+    return value.astype(np.int32)
 
 
 def _field_of(scene: Any, name: str) -> Any:
@@ -121,6 +128,6 @@ class ForceFieldHandle:
             if name == "direction" and not is_traced(value) and not value.any(axis=-1).all():
                 raise SceneError("direction must not be zero. To stop a field, deactivate it.")
             if name == "seed":
-                value = as_array(given, np.int32, name)
+                value = _seed(given)
             access.stage_parameter(name, self._rows(access, name), value, len(shape))
         return access.commit_model()

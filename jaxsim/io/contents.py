@@ -24,6 +24,7 @@ class Recipe(Record):
     entities: tuple[EntityDescription, ...]
     entities_added: int  # removed ones included; the next uid follows from it
     force_fields: tuple[FieldDescription, ...] = ()
+    fields_added: int = 0
 
 
 class Note(NamedTuple):

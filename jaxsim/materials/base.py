@@ -2,6 +2,7 @@
 
 from typing import Annotated, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from ..validation import Frozen, NonNegative, Positive
@@ -41,3 +42,7 @@ class Soft(Material):
     def parameters(self) -> dict[str, float]:
         """The numbers that `set_material` can change."""
         return {name: value for name, value in self if isinstance(value, float)}
+
+    def disorder(self, count: int) -> np.ndarray:
+        """(count, 3): how far its particles are placed from their lattice, in spacings."""
+        return np.zeros((count, 3))

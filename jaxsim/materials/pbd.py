@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from ..validation import NonNegative, Positive
@@ -108,3 +109,7 @@ class PBD:
         model: ClassVar[str] = "particle"
 
         rho: Positive = 1000.0
+
+        def disorder(self, count: int) -> np.ndarray:
+            """Exactly in line, grains would stand in columns of any height."""
+            return np.random.default_rng(0).uniform(-0.048, 0.048, (count, 3))

@@ -42,6 +42,7 @@ class SceneContents(SceneCore):
                 options=self._given,
                 entities=entities,
                 entities_added=self._added,
+                fields_added=self._fields_added,
                 force_fields=[field.desc for field in self._fields],
             )
         if with_state and self.is_built:
@@ -55,6 +56,7 @@ class SceneContents(SceneCore):
         self._fields = [ForceFieldHandle(self._world, desc) for desc in recipe.force_fields]
         self._set_entities([HANDLES[desc.solver](self._world, desc) for desc in recipe.entities])
         self._added, self._as_built = recipe.entities_added, as_built
+        self._fields_added = recipe.fields_added
         self._take_notes(notes)
         if built:
             self._world.start(built.model, built.state, built.initial, self._uids)

@@ -8,6 +8,7 @@ from jax import Array
 
 from ..build.carry_over import carry_over
 from ..build.options import substeps
+from ..build.overlap import without_overlap
 from ..build.room import require_room
 from ..build.scene import build_scene
 from ..description import SceneDescription
@@ -139,7 +140,7 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
                 "build, then record to another file."
             )
         require_room(self.desc, n_envs)
-        as_built, state = build_scene(self.desc)
+        as_built, state = build_scene(self.desc, overlapping=keep_state)
         model = as_built
         state = initial = trees.broadcast(state, n_envs) if n_envs else state
         kept = [member.name for member in self._members if member.uid in world.uids]
@@ -149,6 +150,8 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
             state, initial = (
                 carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)
             )
+            state = without_overlap(self.desc, state, kept)
+            initial = without_overlap(self.desc, initial, kept, warn=False)
         world.start(model if keep_state else as_built, state, initial, self._uids)
         world.set_model(model)
         self._as_built, self._stale = as_built, False

@@ -34,7 +34,7 @@ class SceneMembers:
         self._world = World(self)
         self._entities: list[Entity] = []
         self._fields: list[ForceFieldHandle] = []
-        self._added = 0
+        self._added = self._fields_added = 0
         self._stale = False
         self._recipe: Recipe | None = None
 
@@ -105,9 +105,12 @@ class SceneMembers:
         self._world.require_alive()
         check_field(field)
         name = self._free_name(field.law) if name is None else name
-        desc = FieldDescription(name=name, uid=self._next_uid(name), field=field)
+        self._require_free(name)
+        desc = FieldDescription(
+            name=name, uid=digest("field", str(name), self._fields_added), field=field
+        )
         self._fields.append(ForceFieldHandle(self._world, desc))
-        self._added += 1
+        self._fields_added += 1
         self._set_entities(self.entities)
         return self._fields[-1]
 
@@ -134,12 +137,15 @@ class SceneMembers:
         taken = {member.name for member in self._members}
         return next(name for k in itertools.count() if (name := f"{stem}_{k}") not in taken)
 
-    def _next_uid(self, name: str) -> str:
+    def _require_free(self, name: str) -> None:
         if not isinstance(name, str) or not name:
             raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
         if any(member.name == name for member in self._members):
             kind = "an entity" if name in self.entity_names else "a force field"
             raise SceneError(f"There is already {kind} named {name!r}. Choose another name.")
+
+    def _next_uid(self, name: str) -> str:
+        self._require_free(name)
         return digest(str(name), self._added)
 
     def _add(self, desc: EntityDescription) -> Entity:

@@ -12,6 +12,7 @@ from ..errors import SceneError
 from ..solvers.continuum.planes import Planes
 from ..solvers.core.arrays import where
 from ..solvers.core.status import Status, flag
+from ..solvers.core.vector import Vec3
 from ..solvers.coupling.planes import planes_of
 from ..solvers.fields.pull import Pull
 from .batching import Devices, choose_mesh, over_devices, over_tiles
@@ -51,6 +52,18 @@ def _planes(model: Model, state: SimState, geoms: tuple[int, ...]) -> Planes:
     if model.rigid is None or state.rigid is None or not geoms:
         return Planes.none(model.dt.dtype)
     return planes_of(model.rigid, state.rigid, geoms)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def depth_in_planes(solver: str, model: Model, state: SimState, points: Array) -> Array:
+    """How far each point is behind the planes that a soft solver meets, or 0."""
+
+    def one(model: Model, state: SimState, points: Array) -> Array:
+        planes = _planes(model, state, dict(model.planes)[solver])
+        return jnp.max(-planes.distances(Vec3.of(points)), axis=0, initial=0)
+
+    batched = one if state.n_envs is None else jax.vmap(one, (model.env_axes, 0, 0))
+    return batched(model, state, points)
 
 
 def pull_on(solver: str, model: Model, state: SimState) -> Pull | None:

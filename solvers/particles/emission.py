@@ -6,7 +6,7 @@ Each particle works out its own place in the emission, so the count may be trace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import where
@@ -15,6 +15,7 @@ from ..core.status import is_bounded
 from ..core.vector import Mat3, Vec3
 
 _STEEP = 0.93  # the sine of no angle that is often asked for, since the frame jumps there
+_NEAREST = 0.9  # in spacings
 _TIE = 1e-3  # in spacings: a step's stream is often a whole number of them
 
 
@@ -42,31 +43,54 @@ def nozzle_frame(direction: Array, theta: Array) -> Mat3:
     return Mat3(across, along.cross(across), along)
 
 
-def _fill(
-    now: Emission, n: int, sites: Array, vel: Array, layers: Array
-) -> tuple[Array, Array, Array, Array, Array]:
+class Nozzle(NamedTuple):
+    sites: Array  # (sites, 3) in the world
+    headings: Array  # (sites, 3) unit
+    room: Array  # how far ahead of each a particle can be put; negative if not even there
+
+    @staticmethod
+    def among(sites: Array, headings: Array, pos: Array, active: Array, spacing: float) -> "Nozzle":
+        """A particle that was put into another would burst away."""
+        start, way, others = lax.stop_gradient((sites[:, None], headings[:, None], pos[None]))
+        offset = Vec3.of(others) - Vec3.of(start)
+        ahead = offset.dot(Vec3.of(way))
+        aside = offset.reject(Vec3.of(way))
+        half = safe.sqrt((_NEAREST * spacing) ** 2 - aside.dot(aside))
+        in_the_way = (active[None] != 0) & (half > 0) & (ahead + half > 0)
+        return Nozzle(
+            sites, headings, jnp.min(jnp.where(in_the_way, ahead - half, jnp.inf), axis=1)
+        )
+
+
+def _fill(now: Emission, n: int, counts: Array) -> tuple[Array, Array, Array, Array]:
+    """Which particles leave, each one's site and its place among the `counts` there; the cursor."""
+    ends = jnp.cumsum(counts, dtype=jnp.int32)
     order = (jnp.arange(n, dtype=jnp.int32) - now.cursor) % n
-    count = layers * len(sites)
-    order += jnp.maximum(count - 1 - order, 0) // n * n  # after a whole turn, the newest count
-    layer, site = jnp.divmod(order, len(sites))
-    return order < count, layer, sites[site], vel[site], (now.cursor + count) % n
+    site = jnp.minimum(jnp.searchsorted(ends, order, side="right"), len(ends) - 1)
+    cursor = (now.cursor + jnp.minimum(ends[-1], n)) % n
+    return order < ends[-1], site, ends[site] - 1 - order, cursor
 
 
-def droplet(now: Emission, n: int, sites: Array, vel: Array) -> Emitted:
-    """One particle at each of `sites`, with its velocity. `now` is one emitter's."""
-    chosen, _, pos, vel, cursor = _fill(now, n, sites, vel, jnp.int32(1))
-    return Emitted(chosen, pos, vel, now.replace(cursor=cursor))
+def droplet(now: Emission, n: int, nozzle: Nozzle, speed: Array) -> Emitted:
+    """One particle at each site that has room. `now` is one emitter's."""
+    chosen, site, _, cursor = _fill(now, n, (nozzle.room >= 0).astype(jnp.int32))
+    vel = nozzle.headings[site] * speed
+    return Emitted(chosen, nozzle.sites[site], vel, now.replace(cursor=cursor))
 
 
 def stream(
-    now: Emission, n: int, sites: Array, headings: Array, speed: Array, dt: Array, spacing: float
+    now: Emission, n: int, nozzle: Nozzle, speed: Array, dt: Array, spacing: float
 ) -> Emitted:
-    """The layers that have left `sites` in the last `dt`, each as far as it has gone since."""
+    """The layers that have left in the last `dt`, each as far as it has gone, where it has room."""
     lead = speed * dt - now.due
-    layers = jnp.clip(jnp.ceil(lead / spacing - _TIE), 0, n)
-    chosen, layer, pos, heading, cursor = _fill(now, n, sites, headings, layers.astype(jnp.int32))
-    pos += heading * (lead - layer.astype(lead.dtype) * spacing)[:, None]
-    return Emitted(chosen, pos, heading * speed, Emission(cursor, layers * spacing - lead))
+    layers = jnp.maximum(jnp.ceil(lead / spacing - _TIE), 0)
+    last = lead - (layers - 1) * spacing
+    fitting = jnp.minimum(jnp.floor((nozzle.room - last) / spacing) + 1, layers)
+    counts = jnp.clip(fitting, 0, n // len(nozzle.sites)).astype(jnp.int32)
+    chosen, site, place, cursor = _fill(now, n, counts)
+    heading, way = nozzle.headings[site], last + place.astype(last.dtype) * spacing
+    pos = nozzle.sites[site] + heading * way[:, None]
+    return Emitted(chosen, pos, heading * speed, Emission(cursor, spacing - last))
 
 
 def is_sound(state: Any) -> Array:

@@ -22,7 +22,7 @@ def measure(peers, solver, engine, scale=1, steps=0):
         f"{row['rate'] / 1e6:.3f}",
     ]
     cells += [f"{row['compile']:.1f}", f"{row['peak'] / 1e6:,.0f}"]
-    print("|", " | ".join([*cells, f"{row.get('height', float('nan')):.4f}"]), "|", flush=True)
+    print("|", " | ".join([*cells, f"{row['height']:.4f}" if scale == 1 else ""]), "|", flush=True)
     return row
 
 

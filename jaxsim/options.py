@@ -214,7 +214,7 @@ class SPHOptions(_OfParticles):
         iterations: A budget for each DFSPH solve. None solves to the tolerance, and reports a
             failure to do so.
         tolerance: The error in density, as a share, at which that solve stops. None is 1e-4 in
-            float32 and 1e-11 in float64.
+            float32 and 1e-13 in float64.
     """
 
     lower_bound: Vector = (-100.0, -100.0, 0.0)

@@ -72,7 +72,7 @@ def _tank(**material):
         scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01), euler=(1, 2, 0)))
         scene.add_force_field(js.force_fields.Wind(strength=2, radius=0.07))
         scene.add_emitter(js.materials.SPH.Liquid(rho=900, **material), 12, js.surfaces.Default())
-        pool = js.morphs.Box(size=(0.15, 0.15, 0.15), pos=(0.002, 0.001, 0.09))
+        pool = js.morphs.Box(size=(0.15, 0.15, 0.15), pos=(0.002, 0.001, 0.082))
         return scene.add_entity(pool, js.materials.SPH.Liquid(**material))
 
     return populate

@@ -28,7 +28,7 @@ from ..particles.neighbors import Pair, over_list, over_pairs, total
 from ..particles.tiles import untiled
 from .model import SPHModel
 
-TOLERANCE = {"float32": 1e-4, "float64": 1e-11}
+TOLERANCE = {"float32": 1e-4, "float64": 1e-13}
 MOST_ITERATIONS = 2000
 
 _MOST_RELIEF = 0.01  # of crowding, in one substep: particles that were put in one place part gently

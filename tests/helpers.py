@@ -46,6 +46,12 @@ def run(scene, n_steps):
     return scene.get_state()
 
 
+def jit_as_users_do(fn):
+    """With XLA's usual code generator, for a check of the last bit."""
+    usual = {"xla_cpu_use_fusion_emitters": True}
+    return jax.jit(fn, compiler_options=usual if jax.__version_info__ < (0, 11) else None)
+
+
 def fresh_step():
     """A jitted step with a count of compilations of its own."""
     return jax.jit(lambda model, state: js.step(model, state))

@@ -12,7 +12,7 @@ from jaxsim.solvers.core.svd import map_singular_values, svd
 from jaxsim.solvers.core.vector import Mat3
 from jaxsim.solvers.mpm.laws import LAWS, Matter
 
-from .helpers import all_finite
+from .helpers import all_finite, jit_as_users_do
 
 EQUAL = [(1, 1, 1), (2, 2, 2), (2, 2, 0.5), (2, 0.5, 0.5), (1, 1 - 1e-9, 1 - 1e-12), (3, 3, -1)]
 DISTINCT = [(3, 2, 1), (1.2, 1, -0.4), (1, 0.99, 0.98), (9, 1, 0.1)]
@@ -105,7 +105,7 @@ def test_undeformed_material_follows_hookes_law(name, precision):
 
     change = jnp.asarray(np.random.default_rng(0).normal(size=(20, 3, 3)), float)
     rest = jnp.broadcast_to(jnp.eye(3) * (1 - 1e-5 * (name == "sand")), change.shape)
-    value, slope = jax.jit(lambda f: jax.jvp(stress, (f,), (change,)))(rest)
+    value, slope = jit_as_users_do(lambda f: jax.jvp(stress, (f,), (change,)))(rest)
     mu, la = 1 / 2.6, 0.3 / (1.3 * 0.4)
     mu, la = (0, la + 2 * mu / 3) if name == "liquid" else (mu, la)
     swelling = np.trace(change, axis1=1, axis2=2)[:, None, None] * np.eye(3)

@@ -157,7 +157,7 @@ def built(*entities, **options):
         (lambda: body_of(CUBE.replace(resolution=10**4), FEM.Elastic()), "more than memory holds"),
         (lambda: body_of(Box(size=(1, 1, 1e-7)), FEM.Elastic()), "degenerate"),
         (lambda: body_of(CUBE.replace(resolution=4), MPM.Sand()), "resolution="),
-        (lambda: body_of(Plane(), MPM.Sand()), "Plane cannot be of deformable"),
+        (lambda: body_of(Plane(), MPM.Sand()), "Plane cannot be of this deformable"),
         (lambda: built((Sphere(radius=0.1), MPM.Sand())), "outside the domain.*lower_bound"),
         (lambda: built((Plane(),), (Sphere(), FEM.Elastic())), "0.5 m inside plane"),
         (

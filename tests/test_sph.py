@@ -26,12 +26,16 @@ FRONTS = (1.11, 1.22, 1.44, 1.67, 1.89, 2.11, 2.33, 2.56, 2.78, 3.0, 3.22, 3.44,
     [("WCSPH", 0.03), long("DFSPH", 0.01)],
 )
 def test_a_resting_column_is_hydrostatic(solver, most, record_property):
-    """Its floor is there twice, as a plane and as a wall, and must count once."""
+    """Its floor is there twice, as a plane and as a wall, and must count once.
+
+    Faint sound never quite dies in it, so pressure is the mean over three of its periods.
+    """
     dx, width = 0.01, 0.1
     options = walls(width, width, 1, particle_size=dx, pressure_solver=solver)
     scene, _, water = built((Plane(),), (filling(width, width, 0.14), SPH.Liquid()), sph=options)
-    run(scene, 120)
-    z, pressure = np.asarray(water.get_particles_pos()[:, 2]), water.get_particles_pressure()
+    run(scene, 140)
+    pressures = [(scene.step(), water.get_particles_pressure())[1] for _ in range(10)]
+    z, pressure = np.asarray(water.get_particles_pos()[:, 2]), np.mean(pressures, axis=0)
     depth = 2 * z.mean() - z
     deep, errors = depth > 4 * dx, np.asarray(pressure / (1000 * 9.81 * depth) - 1)
     layers = [errors[deep & (z // dx == k)].mean() for k in np.unique(z[deep] // dx)]

@@ -23,8 +23,8 @@ from .motion import Motion, Setting
 from .potential import CREEP, Potential
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
-MOST_ITERATIONS = 200
-_MOST_STALLS = 50  # iterations without progress
+MOST_ITERATIONS = 400
+_MOST_STALLS = 100  # iterations without progress
 _FORCING = 1e-2  # the tolerance of a linear solve within Newton's method
 _PINNED_WEIGHT = 1e4
 

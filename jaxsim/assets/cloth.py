@@ -9,31 +9,24 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from .. import morphs
-from ..errors import AssetError, JaxsimWarning, SceneError
-from ..runtime import host_memory
+from ..errors import AssetError, JaxsimWarning
 from .mesh import read_surface, require_faces
 from .placing import existing
+from .solids import require_room
 
 Mesh = tuple[np.ndarray, np.ndarray]
 """Points, and the points of each triangle or segment."""
 
 _DEFAULT_RESOLUTION = 20
 _BYTES_A_POINT = 4000
+_COARSER = "Lower the morph's resolution=."
 _SAME = 1e-6  # of the mesh's size: vertices that are nearer are one
 _THINNEST = 1e-4  # a face's height over its longest edge
 
 
-def _require_room(name: str, n_points: float) -> None:
-    if n_points * _BYTES_A_POINT > host_memory():
-        raise SceneError(
-            f"Entity {name!r} would take {n_points:.3g} particles, more than memory holds. Lower "
-            "the morph's resolution=."
-        )
-
-
 def line(name: str, morph: morphs.Line) -> Mesh:
     n = morph.resolution or _DEFAULT_RESOLUTION
-    _require_room(name, n + 1)
+    require_room(name, n + 1, _COARSER, _BYTES_A_POINT)
     return np.linspace(morph.start, morph.end, n + 1), np.arange(n)[:, None] + (0, 1)
 
 
@@ -41,7 +34,7 @@ def sheet(name: str, morph: morphs.Sheet) -> Mesh:
     """Diagonals alternate, so that it folds no more easily along one than along the other."""
     size, resolution = np.array(morph.size), morph.resolution or _DEFAULT_RESOLUTION
     wanted = np.array(resolution) * (1.0 if isinstance(resolution, tuple) else size / size.max())
-    _require_room(name, (wanted + 1).prod())
+    require_room(name, (wanted + 1).prod(), _COARSER, _BYTES_A_POINT)
     counts = np.maximum(wanted.round(), 1).astype(int)
     flat = (np.indices((counts + 1).tolist()).reshape(2, -1).T / counts - 0.5) * size
     i, j = np.indices(counts.tolist()).reshape(2, -1)

@@ -58,8 +58,10 @@ class Filling(NamedTuple):
     spacing: float  # the least along any axis
 
 
-def require_room(name: str, n_particles: float, remedy: str) -> None:
-    if n_particles * _BYTES_A_PARTICLE > host_memory():
+def require_room(
+    name: str, n_particles: float, remedy: str, bytes_each: int = _BYTES_A_PARTICLE
+) -> None:
+    if n_particles * bytes_each > host_memory():
         raise SceneError(
             f"Entity {name!r} would take up to {n_particles:.3g} particles, more than memory "
             f"holds. {remedy}"

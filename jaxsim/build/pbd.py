@@ -37,10 +37,10 @@ def _group(index: int, entity: Any) -> int:
 
 
 def _search(options: PBDOptions, meeting: Sequence[tuple[Any, Body]]) -> Search | None:
-    from scipy.spatial import cKDTree  # it is slow to import
-
     if not meeting:
         return None
+    from scipy.spatial import cKDTree  # it is slow to import
+
     spacing, liquid = options.particle_size, any(e.material.law == "liquid" for e, _ in meeting)
     reaches = [body.size.max() for _, body in meeting] + [smoothing.RADIUS * spacing] * liquid
     skins = [_SKIN * np.median(body.size) for _, body in meeting]

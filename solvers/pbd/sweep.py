@@ -26,6 +26,10 @@ def corners_of(table: Array, values: Array) -> Array:
     return padded.at[..., table].get(mode="promise_in_bounds")
 
 
+def _at_rest(model: PBDModel, table: Array) -> list[Vec3]:
+    return [Vec3(*corners_of(row, model.rest_pos.T)) for row in table]
+
+
 class Ties(Struct):
     """The constraints of one kind. Arrays have colours along their first axis."""
 
@@ -37,14 +41,14 @@ class Ties(Struct):
     @staticmethod
     def of(model: PBDModel, kind: str) -> "Ties":
         table = getattr(model, kind)
-        corners = [Vec3(*corners_of(row, model.rest_pos.T)) for row in table]
+        corners = _at_rest(model, table)
         compliance = corners_of(table, getattr(model, KINDS[kind].compliance)).mean(axis=0)
         return Ties(kind, table.swapaxes(0, 1), KINDS[kind].at_rest(corners), compliance)
 
     def mobility(self, model: PBDModel) -> Array:
         """The w of each, at rest."""
         table = self.table.swapaxes(0, 1)
-        corners = [Vec3(*corners_of(row, model.rest_pos.T)) for row in table]
+        corners = _at_rest(model, table)
         weights = jnp.stack(KINDS[self.kind].violation(corners, self.rest).weights)
         return jnp.sum(weights * corners_of(table, 1 / (model.rho * model.measure)), axis=0)
 

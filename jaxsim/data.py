@@ -50,6 +50,13 @@ def _shaped(kinds: str, rank: int, *widths: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _is_grid(data: Data) -> Data:
+    if data.array.dtype.kind != "f" or data.array.ndim != 2 or min(data.array.shape) < 2:
+        raise ValueError(f"{data!r} has the wrong shape or type")
+    return data
+
+
+Heights = Annotated[InstanceOf[Data], AfterValidator(_is_grid)]
 Points = Annotated[InstanceOf[Data], _shaped("f", 2, 3)]
 Triangles = Annotated[InstanceOf[Data], _shaped("i", 2, 3)]
 Cells = Annotated[InstanceOf[Data], _shaped("i", 2, 2, 3)]

@@ -3,12 +3,12 @@
 import hashlib
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
 
-from .data import Cells, Colors, Image, Points, Tets, TexturePoints, Triangles
+from .data import Cells, Colors, Heights, Image, Points, Tets, TexturePoints, Triangles
 from .force_fields import ForceField
 from .materials import Material
 from .morphs import Morph, Nowhere
@@ -67,15 +67,22 @@ class Geom(Record):
     pos: Vector = ZERO
     quat: Quaternion = IDENTITY
     hull: Hull | None = None
+    heights: Heights | None = None  # of a height field: (x, y), from -1 to 1
     density: float = 1000.0  # shares out the link's mass when a geom is resized
     friction: float = 1.0
+    torsional_friction: float = 0.0
+    rolling_friction: float = 0.0
+    restitution: float | None = None
     frictional: bool = True
+    condim: Literal[3, 4, 6] = 3  # if it is frictional: 4 adds torsion, and 6 rolling too
     borrows_friction: bool = False
     margin: float = 0.0
+    gap: float = 0.0
     priority: int = 0
     softness: Softness = Softness()
     contype: int = 1  # these two masks apply within the entity
     conaffinity: int = 1
+    variant: int = 0
 
     @property
     def collides(self) -> bool:
@@ -112,6 +119,7 @@ class VisualGeom(Record):
     pieces: tuple[Piece, ...] = ()  # of a mesh
     paint: Paint | None = None  # from the robot file
     group: int = 0  # MJCF's; by custom, groups above 2 are hidden
+    variant: int = 0
 
 
 class Link(Record):
@@ -165,6 +173,26 @@ class Coupling(Record):
     softness: Softness
 
 
+class ContactPair(Record):
+    """Two geoms that collide whatever their masks say, with parameters of their own."""
+
+    first: int
+    second: int
+    condim: Literal[1, 3, 4, 6]
+    friction: tuple[float, float, float, float, float]  # sliding twice, torsion, rolling twice
+    margin: float
+    gap: float
+    softness: Softness
+
+
+class Variant(Record):
+    """One of the bodies that an entity may be, in place of its one link."""
+
+    link: Link
+    pos: Vector
+    quat: Quaternion
+
+
 class RigidBodies(Record):
     """The links of one entity, in its own frame. Indices count within the entity."""
 
@@ -174,6 +202,8 @@ class RigidBodies(Record):
     vgeoms: tuple[VisualGeom, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     couplings: tuple[Coupling, ...] = ()
+    contact_pairs: tuple[ContactPair, ...] = ()
+    variants: tuple[Variant, ...] = ()  # the first is the body as it stands
     excludes: tuple[tuple[int, int], ...] = ()  # links that never collide
     fixed_parents_collide: bool = False  # with their jointed children; MuJoCo's do
     base: int = 0  # the link whose pose is the entity's

@@ -61,13 +61,23 @@ def describe(
     elif material is None and isinstance(morph, morphs.Plane):
         changes.update(friction=0.0, borrows_friction=True)
     body = body.replace(
-        geoms=[geom.replace(**changes) for geom in body.geoms] if changes else body.geoms,
+        geoms=[_with_surface(geom, stuff, changes) for geom in body.geoms],
         pos=morph.pos,
         quat=orientation(morph),
     )
     return EntityDescription(
         name=name, uid=uid, morph=morph, material=stuff, body=body, file_options=options
     )
+
+
+def _with_surface(geom: Geom, stuff: Rigid, changes: dict[str, Any]) -> Geom:
+    """What the material states replaces what a file does."""
+    condims = {"restitution": 3, "torsional_friction": 4, "rolling_friction": 6}
+    given = [name for name in condims if name in stuff.model_fields_set]
+    changes = changes | {name: getattr(stuff, name) for name in given}
+    if (condim := max(map(condims.__getitem__, given), default=3)) > 3:
+        changes.update(frictional=True, condim=max(condim, geom.condim))
+    return geom.replace(**changes) if changes else geom
 
 
 def _shape(morph: morphs.Morph) -> dict[str, Any]:

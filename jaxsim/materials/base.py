@@ -20,7 +20,11 @@ class Rigid(Material):
     Attributes:
         rho: Density in kg/m^3. Robot files give their own masses, and refuse this.
         friction: The Coulomb coefficient. Two shapes use the larger. If set, it replaces a file's.
-        restitution: The "mujoco" contact law has none, and refuses a value above 0.
+        restitution: The speed of rebound over that of impact. Two shapes use the larger. The
+            "mujoco" contact law has none, and refuses a value above 0.
+        torsional_friction: The most torque against spinning on the spot, over the normal force,
+            in metres.
+        rolling_friction: The same against rolling.
     """
 
     solver: ClassVar[str] = "rigid"
@@ -28,6 +32,8 @@ class Rigid(Material):
     rho: Positive = 1000.0
     friction: NonNegative = 1.0
     restitution: Annotated[float, Field(ge=0, le=1)] = 0.0
+    torsional_friction: NonNegative = 0.0
+    rolling_friction: NonNegative = 0.0
 
 
 class Soft(Material):

@@ -21,6 +21,7 @@ from .pytree import with_leaves
 T = TypeVar("T")
 
 _FUSED_ROWS = 8  # XLA's CPU backend compiles a longer stack as one kernel for each row
+_GATHER_COST = 16  # of a term of a sum, in entries of a matrix product
 
 
 def matmul(a: Array | np.ndarray, b: Array | np.ndarray) -> Array:
@@ -57,10 +58,34 @@ def take(tree: T, index: Array | np.ndarray) -> T:
     return unpacked(tree, [lax.optimization_barrier(rows)])
 
 
+def pick(tree: T, index: Array) -> T:
+    """`jnp.take_along_axis` on the first axis of every component."""
+    rows = jnp.take_along_axis(stack(tree), index[None], axis=1, mode="promise_in_bounds")
+    return unpacked(tree, [lax.optimization_barrier(rows)])
+
+
+def members(mask: np.ndarray) -> np.ndarray:
+    """The columns that are set in each row, along a first axis, padded with the count of them."""
+    rows, columns = np.nonzero(mask)
+    place = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    table = np.full((place.max(initial=0) + 1, len(mask)), mask.shape[1], np.int32)
+    table[place, rows] = columns
+    return table
+
+
+def add_up(mask: np.ndarray, rows: Array) -> Array:
+    """rows mask^T: by one product, or by gathers where the mask is sparse."""
+    table = members(mask)
+    if _GATHER_COST * (len(table) + 4) > mask.shape[1]:
+        return matmul(rows, mask.T.astype(rows.dtype))
+    padded = jnp.pad(rows, ((0, 0), (0, 1)))
+    terms = [padded.at[:, index].get(mode="promise_in_bounds") for index in table]
+    return lax.optimization_barrier(sum(terms[1:], terms[0]))
+
+
 def sum_over(mask: np.ndarray, tree: T) -> T:
     """Item i of the result is the sum of the items j of `tree` with `mask[i, j]`."""
-    rows = stack(tree)
-    return unpacked(tree, [matmul(rows, mask.T.astype(rows.dtype))])
+    return unpacked(tree, [add_up(mask, stack(tree))])
 
 
 def join(trees: Sequence[T]) -> T:

@@ -1,7 +1,6 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation."""
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
 from jax.scipy.linalg import cho_solve
@@ -17,11 +16,6 @@ def keep(solution: Array) -> Array:
     kept, sharding = checkpoint_name(solution, SOLUTION), jax.typeof(solution).sharding
     # Stored within a `shard_map`, a value comes back with that map's mesh in its type.
     return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
-
-
-def add_diagonal(matrix: Array, diagonal: Array) -> Array:
-    """matrix + diag(diagonal)."""
-    return jnp.where(jnp.eye(len(diagonal), dtype=bool), matrix + diagonal[None], matrix)
 
 
 def solve_definite(matrix: Array, rhs: Array) -> Array:

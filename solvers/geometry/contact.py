@@ -1,5 +1,6 @@
 """A contact point, and its friction frame."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -19,6 +20,12 @@ class Contact(Struct):
     point: Vec3  # midway between the surfaces
     normal: Vec3  # from the first shape to the second
     tangent: Vec3  # the preferred first friction direction; zero for none
+    shift: Vec3 | None = None  # how far the second shape was moved ahead to find all this
+
+    @staticmethod
+    def slots(*contacts: "Contact") -> "Contact":
+        """Along a new first axis."""
+        return jax.tree.map(lambda *x: jnp.stack(x), *contacts)
 
     def only_where(self, valid: Array) -> "Contact":
         """Empty the slots that are not `valid`."""

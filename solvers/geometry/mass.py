@@ -12,6 +12,7 @@ from .shapes import ShapeType
 # The volume of each shape that spans -1 to 1, and its mean x^2, y^2 and z^2.
 _UNIT = {
     ShapeType.PLANE: (0.0, (0.0, 0.0, 0.0)),
+    ShapeType.HFIELD: (0.0, (0.0, 0.0, 0.0)),
     ShapeType.SPHERE: (4 * math.pi / 3, (1 / 5, 1 / 5, 1 / 5)),
     ShapeType.ELLIPSOID: (4 * math.pi / 3, (1 / 5, 1 / 5, 1 / 5)),
     ShapeType.CYLINDER: (2 * math.pi, (1 / 4, 1 / 4, 1 / 3)),

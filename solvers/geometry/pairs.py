@@ -1,47 +1,50 @@
-"""Which function makes the contacts of which pair of shapes."""
+"""Which method makes the contacts of which pair of shapes."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax.numpy as jnp
-import numpy as np
-from jax import Array
-
-from . import plane, rounded
+from . import height_field, plane, rounded, solid
 from .contact import Contact
-from .shapes import Shapes, ShapeType
+from .shapes import ShapePairs, ShapeType
 
 
 class Collider(NamedTuple):
-    """Each function works on many pairs at once."""
+    contacts: Callable[[ShapePairs], Contact]  # components are (slots, pairs)
+    slots: int
 
-    contacts: Callable[..., list[Contact]]  # (a, b) -> a fixed number of slots
-    view: Callable[[Shapes, np.ndarray], Any] = lambda shapes, types: shapes  # what a and b are
-    separation: Callable[[Any, Any], Array] | None = None  # cheap, to pass over distant pairs
-
-
-_ROUNDED = Collider(rounded.contacts, rounded.segments, rounded.separation)
 
 COLLIDERS = {
-    (ShapeType.PLANE, ShapeType.SPHERE): (Collider(plane.sphere), 1),
-    (ShapeType.PLANE, ShapeType.CAPSULE): (Collider(plane.capsule), 2),
-    (ShapeType.PLANE, ShapeType.ELLIPSOID): (Collider(plane.ellipsoid), 1),
-    (ShapeType.PLANE, ShapeType.CYLINDER): (Collider(plane.cylinder), 4),
-    (ShapeType.PLANE, ShapeType.BOX): (Collider(plane.box), 4),
-    (ShapeType.PLANE, ShapeType.MESH): (Collider(plane.hull), 4),
-    (ShapeType.SPHERE, ShapeType.SPHERE): (_ROUNDED, 1),
-    (ShapeType.SPHERE, ShapeType.CAPSULE): (_ROUNDED, 1),
-    (ShapeType.CAPSULE, ShapeType.CAPSULE): (_ROUNDED, 2),
+    "plane-sphere": Collider(plane.sphere, 1),
+    "plane-capsule": Collider(plane.capsule, 2),
+    "plane-ellipsoid": Collider(plane.ellipsoid, 1),
+    "plane-cylinder": Collider(plane.cylinder, 4),
+    "plane-box": Collider(plane.box, 4),
+    "plane-mesh": Collider(plane.hull, 4),
+    "rounded": Collider(rounded.contacts, 2),
+    "flat": Collider(functools.partial(solid.contacts, curved=False), solid.SLOTS),
+    "curved": Collider(functools.partial(solid.contacts, curved=True), solid.SLOTS),
 }
-"""The collider of each pair of types, and the most contacts that such a pair can have."""
+"""A height field has a function of its own, since it takes its heights too."""
+
+CURVED = (ShapeType.ELLIPSOID, ShapeType.CYLINDER)
 
 
-def boxes_overlap(a: Shapes, b: Shapes) -> Array:
-    """False where a face of one box separates it from the other; so never wrongly false."""
-    overlap = jnp.ones_like(a.size.x, dtype=bool)
-    for axis in (*a.axes, *b.axes):
-        reach = sum(
-            half * jnp.abs(edge.dot(axis)) for s in (a, b) for edge, half in zip(s.axes, s.size)
-        )
-        overlap &= jnp.abs(axis.dot(b.pos - a.pos)) < reach
-    return overlap
+def family(a: ShapeType, b: ShapeType) -> str:
+    """For a pair in order. A "solid" one goes to "curved" if any of them is, or else to "flat"."""
+    if a == ShapeType.PLANE:
+        return f"plane-{b.name.lower()}"
+    if a == ShapeType.HFIELD:
+        return "height field"
+    return "rounded" if b <= ShapeType.CAPSULE else "solid"
+
+
+def most_contacts(a: ShapeType, b: ShapeType) -> int:
+    """That such a pair can have."""
+    if a == ShapeType.PLANE:
+        return COLLIDERS[family(a, b)].slots
+    if a == ShapeType.HFIELD:
+        return height_field.SLOTS
+    if {a, b} & {ShapeType.SPHERE, ShapeType.ELLIPSOID}:
+        return 1
+    return 2 if ShapeType.CAPSULE in (a, b) else solid.SLOTS

@@ -2,14 +2,15 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import materialize, where
 from ..core.pytree import Struct
 from ..core.vector import Vec3
 from .contact import Contact
-from .shapes import Shapes, ShapeType
+from .shapes import ShapePairs, Shapes, ShapeType
+from .sweep import first_touch, with_derivative
 
 
 class Segments(Struct):
@@ -26,9 +27,12 @@ class Segments(Struct):
     def at(self, along: Array) -> Vec3:
         return self.centre + self.axis * along
 
+    def moved(self, shift: Vec3) -> "Segments":
+        return self.replace(centre=self.centre + shift)
 
-def segments(shapes: Shapes, types: np.ndarray) -> Segments:
-    axis = shapes.axes.z * (types == ShapeType.CAPSULE).astype(shapes.size.x.dtype)
+
+def segments(shapes: Shapes, rows: Array | np.ndarray) -> Segments:
+    axis = shapes.axes.z * (rows == ShapeType.CAPSULE.value).astype(shapes.size.x.dtype)
     return Segments(shapes.pos, axis, shapes.size.z, shapes.size.x)
 
 
@@ -65,7 +69,7 @@ def separation(a: Segments, b: Segments) -> Array:
     return (b.at(on_b) - a.at(on_a)).norm() - a.radius - b.radius
 
 
-def contacts(a: Segments, b: Segments) -> list[Contact]:
+def touching(a: Segments, b: Segments) -> list[Contact]:
     """One contact, or two for parallel capsules."""
     first, second, distinct = _closest(a, b)
     # Where the cores meet, any normal across both axes will do.
@@ -80,3 +84,17 @@ def contacts(a: Segments, b: Segments) -> list[Contact]:
         return Contact(distance, a.at(on_a) + normal * (a.radius + distance / 2), normal, gap * 0.0)
 
     return [touch(*first), touch(*second).only_where(distinct)]
+
+
+def contacts(pairs: ShapePairs) -> Contact:
+    a, b = segments(pairs.a, pairs.rows[0]), segments(pairs.b, pairs.rows[1])
+    if pairs.sweep is None:
+        return Contact.slots(*touching(a, b))
+    first, second, path = lax.stop_gradient((a, b, pairs.sweep))
+    size = jnp.minimum(first.radius, second.radius)
+    found, fraction, touches = first_touch(
+        lambda at, _: touching(first, second.moved(path * at))[0], path, size, 0 * size
+    )
+    distance = separation(a, b.moved(pairs.sweep * fraction))
+    shift = pairs.sweep * with_derivative(fraction, touches, distance, -found.normal.dot(path))
+    return Contact.slots(*(c.replace(shift=shift) for c in touching(a, b.moved(shift))))

@@ -1,68 +1,55 @@
-"""From link poses to a buffer of contacts and their Jacobian, whatever the contact law."""
+"""From link poses to a buffer of contacts, whatever the contact law."""
 
-import functools
 import itertools
-from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import join, materialize, matmul, stack, take
-from ..core.linalg import keep
+from ..core.arrays import join, materialize, take
 from ..core.pytree import Struct
-from ..core.spatial import Spatial
 from ..core.status import Status, flag
 from ..core.vector import Pose, Quat, Vec3
+from ..geometry import height_field
 from ..geometry.contact import FAR, Contact
-from ..geometry.pairs import COLLIDERS, Collider, boxes_overlap
-from ..geometry.shapes import Shapes, ShapeType
-from .kinematics import Kinematics
-from .model import RigidModel, RigidStructure
+from ..geometry.pairs import COLLIDERS, CURVED
+from ..geometry.shapes import ShapePairs, Shapes
+from .broad_phase import Horizon, nearby
+from .model import PairGroup, RigidModel
+
+NO_KEY = np.iinfo(np.int32).max
 
 
 class Contacts(Struct):
-    """A fixed number of slots. A slot is in use where `distance` is negative."""
+    """A fixed number of slots. Distances are those of this moment, less the margin."""
 
     pair: Array  # index into `structure.pairs`
+    key: Array  # names the contact from step to step; ascending, and `NO_KEY` in empty slots
+    geoms: Array  # (2, slots)
     geometry: Contact
-    jacobian: Array  # (3 * slots, dofs): relative velocity along normals, then each tangent
 
     @property
     def distance(self) -> Array:
-        """Less the margin."""
         return self.geometry.distance
 
+    @property
+    def filled(self) -> Array:
+        return self.key != NO_KEY
 
-class _Group(NamedTuple):
-    """Pairs that share a collider."""
-
-    collider: Collider
-    first: np.ndarray
-    second: np.ndarray
-    pair: np.ndarray
-
-
-@functools.lru_cache(maxsize=64)
-def _groups(structure: RigidStructure) -> list[_Group]:
-    rows = [(a, b, i) for i, (a, b) in enumerate(structure.pairs)]
-    types = [geom.type for geom in structure.geoms]
-    runs = itertools.groupby(rows, lambda row: COLLIDERS[types[row[0]], types[row[1]]][0])
-    return [_Group(collider, *np.array(list(run), np.int32).T) for collider, run in runs]
-
-
-def _compact(active: Array, capacity: int) -> tuple[Array, Array, Array]:
-    """The first `capacity` active items, which slots they fill, and whether there are more."""
-    rank = jnp.cumsum(active, dtype=jnp.int32)
-    slot = jnp.where(active, rank - 1, capacity)
-    items = jnp.arange(len(active), dtype=jnp.int32)
-    chosen = keep(jnp.full(capacity, -1, jnp.int32).at[slot].set(items, mode="drop"))
-    return jnp.maximum(chosen, 0), chosen >= 0, rank[-1] > capacity
+    def ends(self) -> Vec3:
+        """(2, slots): where on each geom the contact acts."""
+        found = self.geometry
+        if found.shift is None:
+            return Vec3(*(jnp.stack([c, c]) for c in found.point))
+        gap = jnp.where(self.filled, found.distance, 0.0) + found.normal.dot(found.shift)
+        half = found.normal * (gap / 2)
+        ends = (found.point - half, found.point + half - found.shift)
+        return materialize(jax.tree.map(lambda *c: jnp.stack(c), *ends))
 
 
 def geom_poses(model: RigidModel, links: Pose) -> Pose:
-    geoms = model.geoms
-    owners = take(links, np.array([geom.link for geom in model.structure.geoms], np.int32))
+    geoms, owners = model.geoms, take(links, model.structure.geom_links)
     return materialize(owners @ Pose(Vec3.of(geoms.pos), Quat.of(geoms.quat).normalized()))
 
 
@@ -71,67 +58,91 @@ def place_geoms(model: RigidModel, links: Pose) -> Shapes:
     return materialize(Shapes(pose.pos, pose.quat.matrix(), Vec3.of(model.geoms.size)))
 
 
+def _table(values: np.ndarray) -> Array:
+    """A long table that XLA must not fold into the code that reads it, which takes it seconds."""
+    return lax.optimization_barrier(jnp.asarray(values)) if values.size > 1024 else jnp.asarray(values)
+
+
+def _on_terrain(model: RigidModel, group: PairGroup, pairs: ShapePairs) -> tuple[Contact, Array]:
+    structure = model.structure
+    assert model.heights is not None, "a model with a height field has its heights"
+    own = structure.pairs[group.start : group.stop]
+    field = structure.geoms[own[0][0]]
+    heights = model.heights[field.row :][: field.grid[0] * field.grid[1]].reshape(field.grid)
+    curved = any(structure.geoms[b].type in CURVED for _, b in own)
+    windows = np.array(group.windows, np.int32).T
+    return height_field.contacts(pairs, heights, windows, group.capacity, curved=curved)
+
+
 def _narrow_phase(
-    model: RigidModel, shapes: Shapes, group: _Group
-) -> tuple[list[Contact], Array, Array]:
-    """The slots of a group, with margins taken off; their pairs; and whether some did not fit."""
-    specs, capacity, collider = model.structure.geoms, model.structure.max_contacts, group.collider
-    view = collider.view(shapes, np.array([geom.type for geom in specs]))
-    margin = model.geoms.margin[group.first] + model.geoms.margin[group.second]
-    first, second, pair = jnp.asarray(group[1:])
-    overflow = jnp.bool_(False)
-    if collider.separation is not None and len(pair) > 2 * capacity:
-        # Only pairs that touch go on, so only they cost anything in the backward pass.
-        still = lax.stop_gradient(view)
-        near = collider.separation(take(still, group.first), take(still, group.second)) < margin
-        chosen, filled, overflow = _compact(near, capacity)
-        first, second, pair = jnp.asarray(group[1:])[:, chosen]
-        margin = jnp.where(filled, margin[chosen], -FAR)
-    arguments = [take(view, first), take(view, second)]
-    if specs[group.second[0]].type == ShapeType.MESH:
-        arguments += [model.geoms.hulls[np.array([specs[g].hull for g in group.second])], margin]
-    slots = [c.replace(distance=c.distance - margin) for c in collider.contacts(*arguments)]
-    return slots, jnp.tile(pair, len(slots)), overflow
+    model: RigidModel, shapes: Shapes, margins: Array, horizon: Horizon, group: PairGroup
+) -> tuple[Contact, Array, Array]:
+    """A group's contacts as (slots, pairs); each pair's place in it; and if some did not fit."""
+    structure, own = model.structure, slice(group.start, group.stop)
+    geoms, margin, rows = _table(structure.pair_table[:, own]), margins[own], structure.shape_rows
+    place, overflow = jnp.arange(len(margin), dtype=jnp.int32), jnp.bool_(False)
+    if len(margin) > group.capacity and not group.windows:
+        rounded = group.collider == "rounded"
+        place, filled, overflow = nearby(
+            shapes, rows, geoms, margin, horizon, group.capacity, all_rounded=rounded
+        )
+        geoms, margin = geoms[:, place], jnp.where(filled, margin[place], -FAR)
+    first, second = geoms
+    sweep = horizon.sweep(first, second)
+    reach = margin + horizon.swing(first, second) + (horizon.distances or (0.0,))[-1]
+    reach += 0.0 if sweep is None else sweep.norm()
+    pairs = ShapePairs(
+        take(shapes, first),
+        take(shapes, second),
+        jnp.asarray(rows)[geoms],
+        lax.stop_gradient(reach),
+        sweep,
+        model.polytopes,
+    )
+    if group.windows:
+        found, overflow = _on_terrain(model, group, pairs)
+    else:
+        found = COLLIDERS[group.collider].contacts(pairs)
+    found = found.replace(distance=found.distance - margin)
+    if sweep is not None:
+        shift = found.normal * 0.0 if found.shift is None else found.shift
+        found = found.replace(distance=found.distance - found.normal.dot(shift), shift=shift)
+    return found, place, overflow
 
 
-def _jacobian(model: RigidModel, kinematics: Kinematics, contact: Contact, pair: Array) -> Array:
-    """Each row is a unit force at the contact, dotted with the axes that move only one side."""
-    structure, moves = model.structure, model.topology.moves
-    links = np.array([geom.link for geom in structure.geoms])[np.array(structure.pairs)]
-    table = jnp.asarray(moves, contact.distance.dtype)
-    first, second = jnp.asarray(links.T, jnp.int32)[:, pair]
-    side = table[second] - table[first]
-    forces = [stack(Spatial(contact.point.cross(d), d)) for d in contact.frame()]
-    rows = matmul(jnp.concatenate(forces, axis=1).T, stack(kinematics.world_axes()))
-    return (rows.reshape(3, *side.shape) * side[None]).reshape(rows.shape)
+def _gaps_ahead(contact: Contact, geoms: Array, shapes: Shapes, horizon: Horizon) -> Array:
+    """The less of each distance now, and at the end of the step if nothing acts."""
+    if horizon.moves is None:
+        return contact.distance
+    shift, turn, centre = take((horizon.moves.shift, horizon.moves.turn, shapes.pos), geoms)
+    first, second = contact.normal.dot(shift + turn.cross(contact.point - centre))
+    return contact.distance + jnp.minimum(second - first, 0.0)
 
 
 def find_contacts(
-    model: RigidModel, kinematics: Kinematics, shapes: Shapes
+    model: RigidModel, shapes: Shapes, margins: Array, horizon: Horizon
 ) -> tuple[Contacts, Array]:
-    """Up to `max_contacts` contacts, and a status that tells if any were left out."""
-    slots, pairs, overflows = zip(
-        *(_narrow_phase(model, shapes, g) for g in _groups(model.structure))
-    )
-    contact = join([slot for group in slots for slot in group])
-    pair, overflow = jnp.concatenate(pairs), jnp.any(jnp.stack(overflows))
-    if len(pair) > model.structure.max_contacts:
-        chosen, filled, more = _compact(contact.distance < 0, model.structure.max_contacts)
-        contact, pair, overflow = (
-            take(contact, chosen).only_where(filled),
-            pair[chosen],
-            overflow | more,
+    """Up to `max_contacts` contacts, and a status that tells if a needed one was left out."""
+    structure, groups = model.structure, model.structure.groups
+    with jax.numpy_rank_promotion("allow"):  # geometry broadcasts over slots, sides and vertices
+        found, places, overflows = zip(
+            *(_narrow_phase(model, shapes, margins, horizon, group) for group in groups)
         )
-    contacts = Contacts(pair, contact, _jacobian(model, kinematics, contact, pair))
-    return contacts, flag(Status.CONTACT_OVERFLOW, overflow)
-
-
-def watch(model: RigidModel, shapes: Shapes) -> Array:
-    """A status that tells if two shapes with no collider may be touching."""
-    structure, shapes = model.structure, lax.stop_gradient(shapes)
-    capsule = np.array([geom.type == ShapeType.CAPSULE for geom in structure.geoms])
-    x, y, z = shapes.size
-    bounds = shapes.replace(size=Vec3(x, y, jnp.where(capsule, z + x, z)))
-    first, second = np.array(structure.watched_pairs, np.int32).T
-    overlap = boxes_overlap(take(bounds, first), take(bounds, second))
-    return flag(Status.UNSUPPORTED_CONTACT, jnp.any(overlap))
+        slots = [len(contact.distance) for contact in found]
+        counts = [group.stop - group.start for group in groups]
+        bases = itertools.accumulate((s * n for s, n in zip(slots, counts)), initial=0)
+        key = jnp.concatenate(
+            [
+                (base + n * jnp.arange(s, dtype=jnp.int32)[:, None] + place).ravel()
+                for base, s, n, place in zip(bases, slots, counts, places)
+            ]
+        )
+        pair = jnp.concatenate([jnp.tile(g.start + p, s) for g, p, s in zip(groups, places, slots)])
+        contact = join([jax.tree.map(jnp.ravel, contact) for contact in found])
+        table = _table(structure.pair_table)
+        gaps = lax.stop_gradient(_gaps_ahead(contact, table[:, pair], shapes, horizon))
+    chosen = horizon.select(gaps, structure.max_contacts)
+    pair, key = pair[chosen.index], jnp.where(chosen.filled, key[chosen.index], NO_KEY)
+    contact = take(contact, chosen.index).only_where(chosen.filled)
+    overflow = jnp.any(jnp.stack([*overflows, chosen.overflow]))
+    return Contacts(pair, key, table[:, pair], contact), flag(Status.CONTACT_OVERFLOW, overflow)

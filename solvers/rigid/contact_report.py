@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core.pytree import Struct
-from . import collision
-from .forward import CONTACT_LAWS, Derived, forward
+from ..core.vector import Vec3
+from .forward import Derived, forward
 from .model import RigidModel
 from .state import RigidSolverState
 
@@ -17,25 +17,29 @@ class ContactReport(Struct):
     geoms: Array  # (slots, 2)
     point: Array  # (slots, 3) midway between the surfaces
     normal: Array  # (slots, 3) from the first geom to the second
-    depth: Array  # of the overlap, m; negative within the margin
+    depth: Array  # of the overlap, m; negative across a gap
     force: Array  # (slots, 3) on the second geom, N
+    torque: Array  # (slots, 3) of torsional and rolling friction on the second geom, N m
 
 
 def report(model: RigidModel, derived: Derived, state: RigidSolverState) -> ContactReport:
-    """The forces are those that a step from `state` starts with. The model must have pairs."""
-    motion = forward(model, derived, state)
-    shapes = collision.place_geoms(model, motion.kinematics.links)
-    contacts, _ = collision.find_contacts(model, motion.kinematics, shapes)
-    law = CONTACT_LAWS[model.structure.contact_model]
-    term = law.penalty(model, derived.pairs, contacts, state.qvel)
-    amounts = -term.gradient(term.project(motion.qacc) - term.target)
-    axes = jnp.stack([axis.array() for axis in contacts.geometry.frame()])
-    geoms = jnp.asarray(model.structure.pairs, jnp.int32)[contacts.pair]
+    """The forces are those of a step from `state`. The model must have pairs."""
+    motion, pairs = forward(model, derived, state), derived.pairs
+    contacts, amounts = motion.contacts, motion.solution.forces
+    assert contacts is not None and amounts is not None and pairs is not None, "it has pairs"
+    frame, rows = contacts.geometry.frame(), [*amounts, *[0 * amounts[0]] * (6 - len(amounts))]
+    within = 0.0 if pairs.gap is None else pairs.gap[contacts.pair]
+    active = (contacts.distance < within) | (amounts[0] > 0)
+
+    def vectors(vector: Vec3) -> Array:
+        return jnp.where(active[:, None], vector.array(), 0.0)
+
     return ContactReport(
-        active=contacts.distance < 0,
-        geoms=geoms,
-        point=contacts.geometry.point.array(),
-        normal=axes[0],
-        depth=-contacts.distance - model.geoms.margin[geoms].sum(axis=1),
-        force=jnp.sum(amounts[:, :, None] * axes, axis=0),
+        active=active,
+        geoms=contacts.geoms.T,
+        point=vectors(Vec3(*(jnp.mean(c, axis=0) for c in contacts.ends()))),
+        normal=vectors(frame.x),
+        depth=jnp.where(active, -contacts.distance - pairs.margin[contacts.pair], 0.0),
+        force=vectors(frame @ Vec3(*rows[:3])),
+        torque=vectors(frame @ Vec3(*rows[3:])),
     )

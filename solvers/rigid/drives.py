@@ -6,6 +6,7 @@ from jax import Array
 
 from ..core import safe
 from ..core.arrays import matmul
+from ..core.blocks import Blocks
 from ..core.pytree import Struct
 from . import coordinates
 from .model import RigidModel
@@ -17,7 +18,7 @@ class Drive(Struct):
     """A joint force, and minus its derivative by velocity, for the implicit integrators."""
 
     force: Array
-    damping: Array
+    damping: Blocks
 
 
 def passive_force(model: RigidModel, state: RigidSolverState) -> Array:
@@ -52,7 +53,7 @@ def controllers(model: RigidModel, state: RigidSolverState, dt: Array) -> tuple[
 
 
 def actuators(model: RigidModel, state: RigidSolverState) -> Drive:
-    """The affine actuators of `Actuators`. `damping` is a matrix."""
+    """The affine actuators of `Actuators`."""
     topology, structure, params = model.topology, model.structure, model.actuators
     on_joint = np.asarray(structure.actuator_joint, int)[:, None] == topology.dof_joint[None]
     moment = jnp.where(on_joint, params.gear[:, topology.dof_place], 0.0)
@@ -74,4 +75,4 @@ def actuators(model: RigidModel, state: RigidSolverState) -> Drive:
     total, unclamped = _saturate(matmul(force, moment), model.dofs.actuator_force_range)
     slope = jnp.where(responsive, -by_velocity, 0.0)
     moment = jnp.where(unclamped[None], moment, 0.0)
-    return Drive(total, matmul(moment.T, slope[:, None] * moment))
+    return Drive(total, topology.partition.outer(moment, slope[:, None] * moment))

@@ -4,12 +4,11 @@ In world axes, the recursions of both algorithms are sums over ancestors or desc
 such sum is one product with a constant mask.
 """
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..core.arrays import materialize, matmul, stack, sum_over
-from ..core.linalg import add_diagonal
+from ..core.arrays import materialize, stack, sum_over
+from ..core.blocks import Blocks
 from ..core.pytree import Struct
 from ..core.spatial import Inertia, Spatial
 from ..core.vector import Mat3, Vec3
@@ -32,14 +31,17 @@ def place_bodies(model: RigidModel, kinematics: Kinematics) -> Bodies:
     return Bodies(com, materialize(Inertia.of(links.mass, com, rotation, Mat3.of(links.inertia))))
 
 
-def mass_matrix(model: RigidModel, kinematics: Kinematics, bodies: Bodies) -> Array:
+def composite(topology: Topology, momenta: Array, axes: Array) -> Blocks:
     """M[i, j] = S_j . (I_i S_i) for j above i, where I_i is the inertia of all that i moves."""
-    topology = model.topology
-    momenta = sum_over(topology.moves.T, bodies.inertia) @ kinematics.axes
-    products = matmul(stack(momenta).T, stack(kinematics.axes))
+    products = topology.partition.outer(momenta, axes)
     lower = np.tril(topology.moves[topology.dof_link])
-    matrix = jnp.where(lower, products, jnp.where(lower.T, products.T, 0.0))
-    return add_diagonal(matrix, model.dofs.armature)
+    return products.masked(lower) + products.transpose().masked(lower.T & ~lower)
+
+
+def mass_matrix(model: RigidModel, kinematics: Kinematics, bodies: Bodies) -> Blocks:
+    momenta = sum_over(model.topology.moves.T, bodies.inertia) @ kinematics.axes
+    matrix = composite(model.topology, stack(momenta), stack(kinematics.axes))
+    return matrix.add_diagonal(model.dofs.armature)
 
 
 def inertial_forces(

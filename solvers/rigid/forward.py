@@ -1,20 +1,31 @@
 """Forward dynamics: from a state to its acceleration."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from ..core.blocks import Blocks
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Vec3
 from ..fields.pull import Pull
-from . import collision, drives, dynamics, joint_constraints, mujoco_law, newton
-from .inverse_inertia import InverseInertia, inverse_inertia
+from . import (
+    collision,
+    coulomb_law,
+    damping,
+    drives,
+    dynamics,
+    joint_constraints,
+    mujoco_law,
+    newton,
+    pair_parameters,
+)
+from .contact_jacobian import jacobian
+from .contact_law import Situation, Solution
+from .inverse_inertia import inverse_inertia
 from .kinematics import Kinematics, forward_kinematics
 from .model import RigidModel
-from .penalties import DofRows, Penalty
 from .state import RigidSolverState
 
 MAX_ITERATIONS = 100
@@ -22,15 +33,8 @@ MAX_ITERATIONS = 100
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
 
-
-class ContactLaw(NamedTuple):
-    """A law mixes parameters for each pair of geoms, and turns contacts into a convex term."""
-
-    derive: Callable[[RigidModel, InverseInertia, Array], Any]
-    penalty: Callable[[RigidModel, Any, collision.Contacts, Array], Penalty]
-
-
-CONTACT_LAWS = {"mujoco": ContactLaw(mujoco_law.derive, mujoco_law.penalty)}
+CONTACT_LAWS: dict[str, Any] = {"mujoco": mujoco_law, "coulomb": coulomb_law}
+"""For each, a module with `derive`, `horizon` and `solve`."""
 
 
 class Derived(Struct):
@@ -38,55 +42,65 @@ class Derived(Struct):
 
     dt: Array
     gravity: Array
-    joints: joint_constraints.JointResponses | None
-    pairs: Any
+    joints: joint_constraints.JointResponses | None = None
+    pairs: pair_parameters.PairParameters | None = None
+    mobility: Array | None = None  # of each pair, for gradients before touch
     pull: Pull | None = None  # the step's force fields, which `derive` leaves out
 
 
 class Motion(Struct):
-    """The acceleration, and what the implicit integrators need to correct it."""
+    """The acceleration, and what the integrators and the readers of contact need beside it."""
 
-    qacc: Array
+    solution: Solution
     status: Array
-    mass: Array  # with what the unsaturated controllers add to it
-    actuator_damping: Array
+    mass: Blocks  # with what the unsaturated controllers add to it
+    damping: Blocks  # the symmetric part
     kinematics: Kinematics
     bodies: dynamics.Bodies
+    contacts: collision.Contacts | None
 
 
 def derive(model: RigidModel, dt: Array, gravity: Array) -> Derived:
-    gravity = gravity if model.gravity is None else model.gravity
+    derived = Derived(dt, gravity if model.gravity is None else model.gravity)
     if not model.topology.n_dofs:
-        return Derived(dt, gravity, None, None)
+        return derived
     inverse = inverse_inertia(model)
-    law = CONTACT_LAWS[model.structure.contact_model]
-    pairs = law.derive(model, inverse, dt) if model.structure.pairs else None
-    return Derived(dt, gravity, joint_constraints.derive(model, inverse.dofs, dt), pairs)
+    derived = derived.replace(joints=joint_constraints.derive(model, inverse.dofs, dt))
+    if not model.structure.pairs:
+        return derived
+    pairs, law = pair_parameters.mix(model), CONTACT_LAWS[model.structure.contact_model]
+    mobility = None if model.gradient_reach is None else coulomb_law.mobility(model, inverse)
+    pairs = pairs.replace(law=law.derive(model, pairs, inverse, dt))
+    return derived.replace(pairs=pairs, mobility=mobility)
 
 
-def _constraints(
+def budget(model: RigidModel, like: Array) -> newton.Budget:
+    iterations, tolerance = model.structure.iterations, model.structure.tolerance
+    return newton.Budget(iterations or MAX_ITERATIONS, tolerance or TOLERANCE[like.dtype.name])
+
+
+def _with_contact(
     model: RigidModel,
     derived: Derived,
     state: RigidSolverState,
     kinematics: Kinematics,
-    servos: DofRows,
-) -> tuple[tuple[Penalty, ...], Array]:
-    structure, status = model.structure, jnp.int32(0)
-    assert derived.joints is not None, "a model with no joints is never solved"
-    penalties = joint_constraints.penalties(model, derived.joints, state, servos)
-    if structure.pairs or structure.watched_pairs:
-        shapes = collision.place_geoms(model, kinematics.links)
-    if structure.pairs:
-        contacts, status = collision.find_contacts(model, kinematics, shapes)
-        law = CONTACT_LAWS[structure.contact_model]
-        penalties.append(law.penalty(model, derived.pairs, contacts, state.qvel))
-    if structure.watched_pairs:
-        status |= collision.watch(model, shapes)
-    return tuple(penalties), status
+    problem: newton.Problem,
+) -> tuple[Solution, collision.Contacts | None, Array]:
+    allowed, pairs = budget(model, state.qvel), derived.pairs
+    if pairs is None:
+        qacc, unfinished = newton.solve(problem, newton.Start(state.qacc), allowed)
+        return Solution(qacc, qacc, unfinished, None, None), None, jnp.int32(0)
+    law = CONTACT_LAWS[model.structure.contact_model]
+    horizon = law.horizon(model, pairs, kinematics, state.qvel, derived.dt)
+    shapes = collision.place_geoms(model, kinematics.links)
+    contacts, status = collision.find_contacts(model, shapes, pairs.margin, horizon)
+    rows = jacobian(model, kinematics, contacts, model.structure.contact_rows)
+    now = Situation(state, derived.dt, derived.gravity, pairs, contacts, rows)
+    return law.solve(model, problem, now, allowed), contacts, status
 
 
 def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Motion:
-    structure, topology = model.structure, model.topology
+    structure, topology, h = model.structure, model.topology, derived.dt
     kinematics = forward_kinematics(model, state.qpos, state.mounts)
     bodies = dynamics.place_bodies(model, kinematics)
     mass = dynamics.mass_matrix(model, kinematics, bodies)
@@ -98,20 +112,24 @@ def forward(model: RigidModel, derived: Derived, state: RigidSolverState) -> Mot
     on_links = dynamics.applied_forces(bodies, gravity, state.links_wrench)
     on_links -= dynamics.inertial_forces(topology, kinematics, bodies, state.qvel)
     # RK4 wants the instantaneous acceleration, so there the controllers do not look ahead.
-    lookahead = derived.dt * (0.0 if structure.integrator == "rk4" else 1.0)
+    lookahead = h * (0.0 if structure.integrator == "rk4" else 1.0)
     control_force, servos = drives.controllers(model, state, lookahead)
     actuators = drives.actuators(model, state)
     force = dynamics.to_joints(topology, kinematics, on_links) + drives.passive_force(model, state)
     force += control_force + actuators.force
 
-    penalties, status = _constraints(model, derived, state, kinematics, servos)
-    qacc, unfinished = newton.solve(
-        newton.Problem(mass, force, penalties),
-        state.qacc,
-        structure.iterations or MAX_ITERATIONS,
-        structure.tolerance or TOLERANCE[force.dtype.name],
-    )
+    viscous = damping.viscous(model, actuators.damping)
+    if structure.is_impulsive:
+        # Damping goes in before the solve. Afterwards, it would reopen what contact had stopped.
+        mass += viscous * h
+        if (spin := damping.gyroscopic(model, kinematics, bodies, state.qvel)) is not None:
+            force -= h * (spin @ (mass + spin * h).solve(force, symmetric=False))
+
+    assert derived.joints is not None, "a model with no joints is never solved"
+    penalties = tuple(joint_constraints.penalties(model, derived.joints, state, servos))
+    problem = newton.Problem(mass, force, penalties)
+    solution, contacts, status = _with_contact(model, derived, state, kinematics, problem)
     if structure.iterations is None:
-        status |= flag(Status.NOT_CONVERGED, unfinished > 0)
-    mass = servos.add_hessian(mass, servos.project(qacc) - servos.target)
-    return Motion(qacc, status, mass, actuators.damping, kinematics, bodies)
+        status |= flag(Status.NOT_CONVERGED, solution.unfinished > 0)
+    mass = servos.add_hessian(mass, servos.curvature(servos.project(solution.qacc) - servos.target))
+    return Motion(solution, status, mass, viscous, kinematics, bodies, contacts)

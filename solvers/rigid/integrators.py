@@ -2,68 +2,41 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import matmul
-from ..core.linalg import add_diagonal, solve_definite
-from . import coordinates, dynamics
-from .forward import Derived, Motion, forward
+from . import coordinates, damping
+from .forward import Derived, forward
 from .model import RigidModel
 from .state import RigidSolverState
-from .topology import JointType, Topology
 
 
-def _gyroscopic_pattern(topology: Topology, everywhere: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Which entries of dc/dv are implicit, and a pass for each column; -1 where none is needed.
-
-    Unless `everywhere`, they are those of free bodies with no joints below. These do not interact,
-    so three passes serve them all.
-    """
-    related = topology.moves[topology.dof_link] | topology.moves[topology.dof_link].T
-    if everywhere:
-        return related, np.arange(topology.n_dofs)
-    alone = (topology.dof_type == JointType.FREE) & (related.sum(axis=1) == 6)
-    spins = alone & topology.dof_is_rotation
-    return related & spins[None], np.where(spins, topology.dof_place - 3, -1)
-
-
-def _gyroscopic_damping(
-    topology: Topology, motion: Motion, qvel: Array, entries: np.ndarray, passes: np.ndarray
-) -> Array:
-    def bias(v: Array) -> Array:
-        forces = dynamics.inertial_forces(topology, motion.kinematics, motion.bodies, v)
-        return dynamics.to_joints(topology, motion.kinematics, forces)
-
-    seeds = (np.arange(passes.max() + 1)[:, None] == passes[None]).astype(qvel.dtype)
-    columns = jax.vmap(lambda seed: jax.jvp(bias, (qvel,), (seed,))[1])(seeds)
-    return jnp.where(entries, columns[passes].T, 0.0)
+def impulsive(
+    model: RigidModel, derived: Derived, state: RigidSolverState
+) -> tuple[RigidSolverState, Array]:
+    """The same as `implicit_in_velocity`, where the solve has already taken D into account."""
+    motion, h = forward(model, derived, state), derived.dt
+    found = motion.solution
+    qpos = coordinates.integrate(model.topology, state.qpos, h * (state.qvel + h * found.drift))
+    qvel = state.qvel + h * found.qacc
+    return state.replace(qpos=qpos, qvel=qvel, qacc=found.qacc, contacts=found.memory), motion.status
 
 
 def implicit_in_velocity(
     model: RigidModel, derived: Derived, state: RigidSolverState
 ) -> tuple[RigidSolverState, Array]:
-    """v' = v + h (M + h D)^-1 M a, then q' = q + h v'. D is minus the forces' derivative by v.
-
-    "euler" puts joint damping in D. "implicitfast" adds actuators, and the gyroscopic forces of
-    lone free bodies. "implicit" adds all Coriolis and centrifugal forces.
-    """
-    topology, kind, h = model.topology, model.structure.integrator, derived.dt
-    motion = forward(model, derived, state)
-    damping = jnp.zeros_like(motion.mass) if kind == "euler" else motion.actuator_damping
-    damping = add_diagonal(damping, model.dofs.damping)
-    entries, passes = _gyroscopic_pattern(topology, everywhere=kind == "implicit")
-    symmetric = kind == "euler" or not entries.any()
-    if not symmetric:
-        damping += _gyroscopic_damping(topology, motion, state.qvel, entries, passes)
-    solve = solve_definite if symmetric else jnp.linalg.solve
+    """v' = v + h (M + h D)^-1 M a, then q' = q + h v', with D as in `damping.py`."""
+    motion, h = forward(model, derived, state), derived.dt
+    qacc = motion.solution.qacc
+    spin = damping.gyroscopic(model, motion.kinematics, motion.bodies, state.qvel)
+    total = motion.damping if spin is None else motion.damping + spin
     # Solving for the small correction to a, not for a itself, loses less to rounding.
-    drag = model.dofs.damping * motion.qacc if kind == "euler" else matmul(damping, motion.qacc)
-    qvel = state.qvel + h * (motion.qacc - solve(motion.mass + h * damping, h * drag))
-    qpos = coordinates.integrate(topology, state.qpos, h * qvel)
-    return state.replace(qpos=qpos, qvel=qvel, qacc=motion.qacc), motion.status
+    drag = model.dofs.damping * qacc if model.structure.integrator == "euler" else total @ qacc
+    correction = (motion.mass + total * h).solve(h * drag, symmetric=spin is None)
+    qvel = state.qvel + h * (qacc - correction)
+    qpos = coordinates.integrate(model.topology, state.qpos, h * qvel)
+    return state.replace(qpos=qpos, qvel=qvel, qacc=qacc), motion.status
 
 
 def runge_kutta(
@@ -83,7 +56,7 @@ def runge_kutta(
         trial = moved(fraction, *last)
         motion = forward(model, derived, trial)
         rate = coordinates.tangent_rate(topology, h * fraction * last[0], trial.qvel)
-        return (rate, motion.qacc), (rate, motion.qacc, motion.status)
+        return (rate, motion.solution.qacc), (rate, motion.solution.qacc, motion.status)
 
     fractions = jnp.array([0, 0.5, 0.5, 1], h.dtype)
     weights = jnp.array([1 / 6, 1 / 3, 1 / 3, 1 / 6], h.dtype)

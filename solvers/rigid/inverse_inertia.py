@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..core.arrays import matmul
-from ..core.linalg import solve_definite
+from ..core.arrays import members, sum_over, take
 from ..core.pytree import Struct
 from ..core.vector import Vec3
 from .dynamics import mass_matrix, place_bodies
@@ -30,24 +29,27 @@ def inverse_inertia(model: RigidModel) -> InverseInertia:
     mounts = identity_poses(len(topology.mounted_links), qpos.dtype)
     kinematics = forward_kinematics(model, qpos, mounts)
     bodies = place_bodies(model, kinematics)
-    mass = mass_matrix(model, kinematics, bodies)
-    inverse = solve_definite(mass, jnp.eye(topology.n_dofs, dtype=qpos.dtype))
+    inverse = mass_matrix(model, kinematics, bodies).inverse()
+
+    table = members(topology.moves)  # the degrees of freedom that move each link
+    own, dofs = table < topology.n_dofs, np.minimum(table, topology.n_dofs - 1)
+    among = jnp.where(own[:, None] & own[None], inverse.entries(dofs[:, None], dofs[None]), 0.0)
 
     def mean_response(columns: Vec3) -> Array:
-        jacobian = jnp.stack([jnp.where(topology.moves, column, 0.0) for column in columns])
-        return jnp.sum(matmul(jacobian, inverse) * jacobian, axis=(0, 2)) / 3
+        jacobian = jnp.stack(list(columns))
+        return jnp.sum(jacobian[:, :, None] * among[None] * jacobian[:, None], axis=(0, 1, 2)) / 3
 
-    spin = Vec3(*(c[None] for c in kinematics.axes.angular))
-    shift = Vec3(*(c[None] for c in kinematics.axes.linear))
-    linear = mean_response(shift + spin.cross(Vec3(*(c[:, None] for c in bodies.com))))
+    axes = take(kinematics.axes, dofs)
+    spin = axes.angular
+    linear = mean_response(axes.at(Vec3(*(c[None] for c in bodies.com))))
     triple = topology.dof_start[topology.dof_joint] + topology.dof_place // 3 * 3
-    alike = (triple[:, None] == triple[None]).astype(qpos.dtype)
-    dofs = matmul(alike / alike.sum(axis=1, keepdims=True), jnp.diagonal(inverse))
+    alike = triple[:, None] == triple[None]
+    mean = sum_over(alike, inverse.diagonal()) / alike.sum(axis=1).astype(qpos.dtype)
 
     point = np.isin(np.arange(topology.n_links), model.structure.point_masses)
     by_mass = 1 / jnp.where(point, model.links.mass, 1.0)
     return InverseInertia(
         jnp.where(point, by_mass, linear),
         mean_response(spin),
-        jnp.where(point[topology.dof_link], by_mass[topology.dof_link], dofs),
+        jnp.where(point[topology.dof_link], by_mass[topology.dof_link], mean),
     )

@@ -1,9 +1,12 @@
 """The parameters of the rigid solver: physical numbers are leaves, structure is static."""
 
+from functools import cached_property
+
+import numpy as np
 from jax import Array
 
 from ..core.pytree import Static, Struct, array, static
-from ..geometry.shapes import ShapeType
+from ..geometry.shapes import Polytopes, ShapeType
 from .topology import Topology
 
 
@@ -47,13 +50,28 @@ class Dofs(Struct):
 
 
 class Geoms(Struct):
+    """A parameter is None if no geom of the scene has it, and then costs nothing."""
+
     pos: Array = array(2)  # (geoms, 3) in the link's frame, m
     quat: Array = array(2)  # (geoms, 4) wxyz, in the link's frame
     size: Array = array(2, nonnegative=True)  # (geoms, 3) as `Shapes.size`, m
     friction: Array = array(1, nonnegative=True)
     margin: Array = array(1)  # the distance at which contact begins, m
     softness: Softness
-    hulls: Array = array(3, role="cache")  # (hulls, vertices, 3) from -1 to 1, padded with repeats
+    torsional_friction: Array | None = array(1, nonnegative=True)  # torque over normal force, m
+    rolling_friction: Array | None = array(1, nonnegative=True)  # the same
+    restitution: Array | None = array(1, nonnegative=True)
+    gap: Array | None = array(1)  # beyond the margin, contacts are reported but exert no force, m
+    present: Array | None = array(1, nonnegative=True)  # 0 for the shapes of other variants
+
+
+class ContactPairs(Struct):
+    """The parameters of pairs that a file lists, in place of those of their geoms."""
+
+    friction: Array = array(2, nonnegative=True)  # (pairs, 5) sliding twice, torsion, rolling twice
+    margin: Array = array(1)
+    gap: Array = array(1)
+    softness: Softness
 
 
 class Actuators(Struct):
@@ -76,10 +94,21 @@ class Couplings(Struct):
 class GeomSpec(Static):
     type: ShapeType
     link: int
-    hull: int  # row of `Geoms.hulls`, or -1
-    frictional: bool  # condim 3 rather than 1
+    row: int  # of a mesh in `RigidModel.polytopes`; where a height field starts in `heights`
+    grid: tuple[int, ...]  # the shape of a height field's heights
+    condim: int  # in how many directions its contacts push: 1, 3, 4 or 6
     priority: int  # in a pair, the higher one sets the contact parameters
     borrows_friction: bool  # a plane with no material
+
+
+class PairGroup(Static):
+    """A run of `RigidStructure.pairs` that share a collider."""
+
+    collider: str
+    start: int
+    stop: int
+    capacity: int  # how many of them, or of a height field's triangles, are looked at in a step
+    windows: tuple[tuple[int, int], ...] = ()  # the cells of a height field to look at for each
 
 
 class RigidStructure(Static):
@@ -87,8 +116,9 @@ class RigidStructure(Static):
 
     topology: Topology
     geoms: tuple[GeomSpec, ...]
-    pairs: tuple[tuple[int, int], ...]  # geoms that may collide, sorted by their types
-    watched_pairs: tuple[tuple[int, int], ...]  # those with no collider: reported if they meet
+    pairs: tuple[tuple[int, int], ...]  # geoms that may collide
+    groups: tuple[PairGroup, ...]
+    listed_pairs: tuple[tuple[int, int], ...]  # for each `ContactPairs` row: its pair or -1; condim
     actuator_joint: tuple[int, ...]
     actuator_wraps: tuple[bool, ...]  # a servo on a ball joint takes the short way round
     couplings: tuple[tuple[int, int], ...]  # follower and leader joints; leader -1 for none
@@ -103,6 +133,41 @@ class RigidStructure(Static):
     max_contacts: int
     iterations: int | None
     tolerance: float | None
+    friction_passes: int
+
+    @cached_property
+    def pair_table(self) -> np.ndarray:
+        return np.array(self.pairs, np.int32).reshape(-1, 2).T
+
+    @cached_property
+    def geom_links(self) -> np.ndarray:
+        return np.array([geom.link for geom in self.geoms], np.int32)
+
+    @cached_property
+    def shape_rows(self) -> np.ndarray:
+        """Of each geom in `RigidModel.polytopes`."""
+        rows = [g.row if g.type == ShapeType.MESH else g.type for g in self.geoms]
+        return np.array(rows, np.int32)
+
+    @cached_property
+    def pair_condim(self) -> np.ndarray:
+        """That of the geom of higher priority, or else the larger."""
+        priority, condim = np.array([(g.priority, g.condim) for g in self.geoms]).T
+        own, ranks = condim[self.pair_table], priority[self.pair_table]
+        result = np.max(np.where(ranks == ranks.max(axis=0), own, 0), axis=0)
+        for pair, listed in self.listed_pairs:
+            if pair >= 0:
+                result[pair] = listed
+        return np.asarray(result)
+
+    @cached_property
+    def contact_rows(self) -> int:
+        return int(self.pair_condim.max(initial=3))
+
+    @property
+    def is_impulsive(self) -> bool:
+        """Whether contact is solved for the velocity after a step, and not for an acceleration."""
+        return self.contact_model == "coulomb" and bool(self.pairs)
 
 
 class RigidModel(Struct):
@@ -115,6 +180,11 @@ class RigidModel(Struct):
     couplings: Couplings
     impratio: Array = array(0, nonnegative=True)  # friction's stiffness over the normal's
     gravity: Array | None = array(1)  # set only where it differs from the scene's
+    contact_stiffness: Array | None = array(0, nonnegative=True)  # of the "coulomb" law
+    gradient_reach: Array | None = array(0, nonnegative=True)  # m; see `before_touch.py`
+    heights: Array | None = array(1, role="cache")  # of all height fields, from -1 to 1
+    polytopes: Polytopes | None
+    contact_pairs: ContactPairs | None
 
     @property
     def topology(self) -> Topology:

@@ -8,24 +8,37 @@ derivative, in forward or reverse mode, however many iterations the minimum took
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import matmul, separately
-from ..core.linalg import keep, solve_definite
+from ..core.arrays import materialize, separately
+from ..core.blocks import Blocks
+from ..core.krylov import conjugate_gradients
+from ..core.linalg import keep
 from ..core.pytree import Struct
 from .penalties import Penalty
 
 _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_TOLERANCE = 0.01
+_FORCING = 0.1  # by how much conjugate gradients reduce the residual of a Newton step
+
+
+class Budget(NamedTuple):
+    iterations: int
+    tolerance: float
+
+
+class Start(NamedTuple):
+    qacc: Array
+    solved_before: Array | None = None  # nonzero if it solved a like problem, and so may stand
 
 
 class Problem(Struct):
-    mass: Array
+    mass: Blocks
     force: Array
     penalties: tuple[Penalty, ...]
 
@@ -37,26 +50,42 @@ class Problem(Struct):
         return sum(terms[1:], terms[0])
 
     def gradient(self, qacc: Array) -> Array:
-        return matmul(self.mass, qacc) - self.force + self.constraint_gradient(self.residuals(qacc))
+        return self.mass @ qacc - self.force + self.constraint_gradient(self.residuals(qacc))
 
-    def curve(self, residuals: list[Array], direction: Array) -> Array:
+    def curvatures(self, residuals: list[Array]) -> list[Any]:
+        return [term.curvature(r) for term, r in zip(self.penalties, residuals)]
+
+    def curve(self, curvatures: list[Any], direction: Array) -> Array:
         """The Hessian times `direction`."""
-        product = matmul(self.mass, direction)
-        for term, residual in zip(self.penalties, residuals):
-            product += term.lift(term.curve(residual, term.project(direction)))
+        product = self.mass @ direction
+        for term, curvature in zip(self.penalties, curvatures):
+            product += term.lift(term.apply(curvature, term.project(direction)))
         return product
 
-    def hessian(self, residuals: list[Array]) -> Array:
-        matrix = self.mass
-        for term, residual in zip(self.penalties, residuals):
-            matrix = term.add_hessian(matrix, residual)
-        return matrix
+    def solve_linear(
+        self, curvatures: list[Any], rhs: Array, tolerance: float
+    ) -> tuple[Array, Array]:
+        """H^-1 rhs, and the diagonal of H.
+
+        Contacts between trees lie outside the blocks. Conjugate gradients then take them in, with
+        the blocks as the preconditioner, at a cost that follows the count of contacts.
+        """
+        hessian = self.mass
+        for term, curvature in zip(self.penalties, curvatures):
+            hessian = term.add_hessian(hessian, curvature)
+        if hessian.partition.is_whole:
+            return hessian.solve(rhs), hessian.diagonal()
+        multiply = functools.partial(self.curve, [materialize(c) for c in curvatures])
+        inverse = hessian.inverse()
+        step = conjugate_gradients(multiply, inverse.__matmul__, rhs, tolerance, downhill=True)
+        return step, hessian.diagonal()
 
 
 class _Iterate(NamedTuple):
     qacc: Array
     imbalance: Array  # M a - f
     residuals: list[Array]
+    guides: list[Any]
     gradient: Array
     unfinished: Array
     steps: Array
@@ -75,7 +104,7 @@ def _line_search(
         for term, residual, change in zip(problem.penalties, at.residuals, changes):
             moved = residual + length * change
             slope += jnp.sum(change * term.gradient(moved))
-            curvature += jnp.sum(change * term.curve(moved, change))
+            curvature += jnp.sum(change * term.apply(term.curvature(moved), change))
         low, high = jnp.where(slope < 0, length, low), jnp.where(slope < 0, high, length)
         guess = length - slope / curvature
         guess = jnp.where((guess > low) & (guess < high), guess, (low + high) / 2)
@@ -89,60 +118,61 @@ def _line_search(
     return lax.while_loop(lambda s: s[3] & (s[4] < _LINE_SEARCH_STEPS), refine, start)[0]
 
 
-def _minimize(
-    problem: Problem, guess: Array, iterations: int, tolerance: float
-) -> tuple[Array, Array]:
-    metric = 1 / jnp.diagonal(problem.mass)
+def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
+    metric, terms = 1 / problem.mass.diagonal(), problem.penalties
+    tolerance = max(budget.tolerance, 4 * safe.eps(metric))
+
+    def is_unfinished(imbalance: Array, gradient: Array, rounding: Array | float) -> Array:
+        """Until the unbalanced force is small beside the forces in play, or is only rounding."""
+        allowed = tolerance * (jnp.abs(imbalance) + jnp.abs(problem.force)) + rounding
+        return jnp.sum(metric * gradient**2) > jnp.sum(metric * allowed**2)
 
     def improve(at: _Iterate) -> _Iterate:
-        hessian = problem.hessian(at.residuals)
-        step = -solve_definite(hessian, at.gradient)
-        pushed = matmul(problem.mass, step)
-        changes = [term.project(step) for term in problem.penalties]
+        curvatures = [t.guided(r, guide) for t, r, guide in zip(terms, at.residuals, at.guides)]
+        step, diagonal = problem.solve_linear(curvatures, -at.gradient, _FORCING)
+        pushed, changes = problem.mass @ step, [term.project(step) for term in terms]
+        guides = [t.follow(*x) for t, *x in zip(terms, at.residuals, changes, curvatures)]
         length = _line_search(problem, at, step, pushed, changes)
         qacc, imbalance = at.qacc + length * step, at.imbalance + length * pushed
         residuals = [r + length * change for r, change in zip(at.residuals, changes)]
         gradient = imbalance + problem.constraint_gradient(residuals)
-        # Done when the unbalanced force is small beside the forces in play, or is no more than
-        # rounding the acceleration would cause.
-        allowed = tolerance * (jnp.abs(imbalance) + jnp.abs(problem.force))
-        allowed += 4 * safe.eps(qacc) * jnp.diagonal(hessian) * jnp.abs(qacc)
-        unfinished = jnp.sum(metric * gradient**2) > jnp.sum(metric * allowed**2)
-        return _Iterate(qacc, imbalance, residuals, gradient, unfinished, at.steps + 1)
+        rounding = 4 * safe.eps(qacc) * diagonal * jnp.abs(qacc)
+        unfinished = is_unfinished(imbalance, gradient, rounding)
+        return _Iterate(qacc, imbalance, residuals, guides, gradient, unfinished, at.steps + 1)
 
-    imbalance, residuals = matmul(problem.mass, guess) - problem.force, problem.residuals(guess)
+    imbalance, residuals = problem.mass @ start.qacc - problem.force, problem.residuals(start.qacc)
     gradient = imbalance + problem.constraint_gradient(residuals)
+    guides = [t.follow(r, 0 * r, t.curvature(r)) for t, r in zip(terms, residuals)]
     # Carries are made from the inputs so that they vary with them under a caller's `shard_map`.
     zero = jnp.zeros_like(gradient[0])
-    start = _Iterate(guess + zero, imbalance + zero, residuals, gradient, zero == 0, zero)
-    end = lax.while_loop(lambda at: at.unfinished & (at.steps < iterations), improve, start)
-    return end.qacc, end.unfinished.astype(guess.dtype)
+    unfinished = zero == 0
+    if start.solved_before is not None:
+        unfinished = (start.solved_before == 0) | is_unfinished(imbalance, gradient, 0.0)
+    first = _Iterate(start.qacc + zero, imbalance + zero, residuals, guides, gradient, unfinished, zero)
+    end = lax.while_loop(lambda at: at.unfinished & (at.steps < budget.iterations), improve, first)
+    return end.qacc, end.unfinished.astype(zero.dtype)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(2, 3))
-def solve(problem: Problem, guess: Array, iterations: int, tolerance: float) -> tuple[Array, Array]:
-    """The minimum, and 1.0 if `iterations` ran out before it was reached, else 0.0."""
-    tolerance = max(tolerance, 4 * safe.eps(guess))
-    return separately(lambda p, a: _minimize(p, a, iterations, tolerance), problem, guess)
+@functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
+def solve(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
+    """The minimum, and 1.0 if the iterations ran out before it was reached, else 0.0."""
+    return separately(lambda p, s: _minimize(p, s, budget), problem, start)
 
 
 @solve.defjvp
 def _solve_jvp(
-    iterations: int,
-    tolerance: float,
-    primals: tuple[Problem, Array],
-    tangents: tuple[Problem, Array],
+    budget: Budget, primals: tuple[Problem, Start], tangents: tuple[Problem, Start]
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    problem, guess = primals
-    qacc, unfinished = solve(problem, guess, iterations, tolerance)
+    problem, start = primals
+    qacc, unfinished = solve(problem, start, budget)
     qacc = keep(qacc)
     _, change = jax.jvp(lambda p: p.gradient(qacc), (problem,), tangents[:1])
-    residuals = problem.residuals(qacc)
-    still = lax.stop_gradient((problem, residuals))
+    curvatures = problem.curvatures(problem.residuals(qacc))
+    still, tolerance = lax.stop_gradient((problem, curvatures)), budget.tolerance
     tangent = -lax.custom_linear_solve(
-        lambda x: problem.curve(residuals, x),
+        lambda x: problem.curve(curvatures, x),
         change,
-        lambda _, b: separately(lambda p, r, b: solve_definite(p.hessian(r), b), *still, b),
+        lambda _, b: separately(lambda p, c, b: p.solve_linear(c, b, tolerance)[0], *still, b),
         symmetric=True,
     )
     return (qacc, unfinished), (tangent, jnp.zeros_like(unfinished))

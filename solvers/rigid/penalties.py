@@ -5,18 +5,15 @@ constraint, or a new contact law, is a new `Penalty`; the solver does not change
 """
 
 import abc
+from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from ..core import safe
-from ..core.arrays import materialize, matmul, one_by_one, stack
-from ..core.linalg import add_diagonal
+from ..core.arrays import materialize, matmul
+from ..core.blocks import Blocks
 from ..core.pytree import Struct
-from ..core.vector import Vec3
-
-_FEW = 10
+from .contact_jacobian import ContactJacobian
 
 
 class Penalty(Struct, abc.ABC):
@@ -35,12 +32,24 @@ class Penalty(Struct, abc.ABC):
         """s'(r)."""
 
     @abc.abstractmethod
-    def curve(self, residual: Array, direction: Array) -> Array:
-        """s''(r) d."""
+    def curvature(self, residual: Array) -> Any:
+        """s''(r), in a form of the term's own."""
 
     @abc.abstractmethod
-    def add_hessian(self, matrix: Array, residual: Array) -> Array:
-        """matrix + J^T s''(r) J."""
+    def apply(self, curvature: Any, direction: Array) -> Array:
+        """s'' d."""
+
+    @abc.abstractmethod
+    def add_hessian(self, matrix: Blocks, curvature: Any) -> Blocks:
+        """matrix + the blocks of J^T s'' J."""
+
+    def guided(self, residual: Array, guide: Any) -> Any:
+        """The curvature for a step of the search. It may draw on what `follow` last gave."""
+        return self.curvature(residual)
+
+    def follow(self, residual: Array, change: Array, curvature: Any) -> Any:
+        """What to remember of a full Newton step by `change`, for `guided`."""
+        return None
 
 
 class _Bounded(Penalty):
@@ -63,8 +72,8 @@ class _Bounded(Penalty):
         raw = self.weight * residual
         return jnp.where((raw > self.lower) & (raw < self.upper), self.weight, 0.0)
 
-    def curve(self, residual: Array, direction: Array) -> Array:
-        return self.curvature(residual) * direction
+    def apply(self, curvature: Array, direction: Array) -> Array:
+        return curvature * direction
 
 
 class DofRows(_Bounded):
@@ -76,8 +85,8 @@ class DofRows(_Bounded):
     def lift(self, gradient: Array) -> Array:
         return sum(gradient[1:], gradient[0])
 
-    def add_hessian(self, matrix: Array, residual: Array) -> Array:
-        return add_diagonal(matrix, self.lift(self.curvature(residual)))
+    def add_hessian(self, matrix: Blocks, curvature: Array) -> Blocks:
+        return matrix.add_diagonal(self.lift(curvature))
 
 
 class DenseRows(_Bounded):
@@ -91,115 +100,34 @@ class DenseRows(_Bounded):
     def lift(self, gradient: Array) -> Array:
         return matmul(gradient, self.jacobian)
 
-    def add_hessian(self, matrix: Array, residual: Array) -> Array:
-        return matrix + matmul(self.jacobian.T, self.curvature(residual)[:, None] * self.jacobian)
+    def add_hessian(self, matrix: Blocks, curvature: Array) -> Blocks:
+        return matrix + matrix.partition.outer(self.jacobian, curvature[:, None] * self.jacobian)
 
 
-class _Cones(Penalty):
-    """Contacts. Residuals are (3, contacts): along the normal, then the two tangents."""
+class ContactPenalty(Penalty):
+    """Residuals are (rows, contacts), and each contact's term depends on its own column alone."""
 
-    jacobian: Array  # (3 * contacts, dofs)
-    weight: Array
-    friction: Array
-
-    @abc.abstractmethod
-    def curvature(self, residual: Array) -> tuple[Vec3, Vec3]:
-        """s''(r) for each contact: its diagonal, and its entries yz, zx and xy."""
+    jacobian: ContactJacobian
+    weight: Array  # zero in empty slots
 
     def project(self, qacc: Array) -> Array:
-        return matmul(self.jacobian, qacc).reshape(3, -1)
+        return self.jacobian.project(qacc)
 
     def lift(self, gradient: Array) -> Array:
-        return matmul(gradient.ravel(), self.jacobian)
+        return self.jacobian.lift(gradient)
 
-    def curve(self, residual: Array, direction: Array) -> Array:
-        return _symmetric_product(*self.curvature(residual), direction)
-
-    def add_hessian(self, matrix: Array, residual: Array) -> Array:
-        curvature = materialize(self.curvature(residual))
-        rows = self.jacobian.reshape(3, -1, len(matrix))
-
-        def add(count: int) -> Array:
-            diagonal, off = jax.tree.map(lambda c: c[:count, None], curvature)
-            weighted = _symmetric_product(diagonal, off, rows[:, :count])
-            jacobian, weighted = (x.reshape(-1, len(matrix)) for x in (rows[:, :count], weighted))
-            return matrix + matmul(jacobian.T, weighted)
-
-        slots = len(self.weight)
-        if slots < 2 * _FEW or not one_by_one():
-            return add(slots)
-        # Contacts fill the buffer from the front, and mostly leave the rest empty.
-        return lax.cond(jnp.any(self.weight[_FEW:] > 0), lambda: add(slots), lambda: add(_FEW))
+    def add_hessian(self, matrix: Blocks, curvature: Any) -> Blocks:
+        return self.jacobian.add_product(matrix, self.apply, materialize(curvature), self.weight > 0)
 
 
-def _symmetric_product(diagonal: Vec3, off: Vec3, vector: Array) -> Array:
-    v = Vec3(*vector)
-    cross_terms = Vec3(
-        off.z * v.y + off.y * v.z, off.z * v.x + off.x * v.z, off.y * v.x + off.x * v.y
-    )
-    return stack(diagonal.scale(v) + cross_terms)
-
-
-class PyramidalCones(_Cones):
-    """s = weight / 2 * sum of min(r_n +- mu r_t, 0)^2, over the four edges of the pyramid."""
-
-    def _edges(self, residual: Array) -> list[Array]:
-        normal, *tangents = residual
-        return [normal + sign * self.friction * t for t in tangents for sign in (1.0, -1.0)]
+class Springs(ContactPenalty):
+    """Contacts that pull as well as push, along the normal alone."""
 
     def gradient(self, residual: Array) -> Array:
-        a, b, c, d = (jnp.where(e < 0, self.weight * e, 0.0) for e in self._edges(residual))
-        return jnp.stack([a + b + c + d, self.friction * (a - b), self.friction * (c - d)])
+        return self.apply(self.weight, residual)
 
-    def curvature(self, residual: Array) -> tuple[Vec3, Vec3]:
-        a, b, c, d = (jnp.where(e < 0, self.weight, 0.0) for e in self._edges(residual))
-        mu = self.friction
-        return (
-            Vec3(a + b + c + d, mu * mu * (a + b), mu * mu * (c + d)),
-            Vec3(jnp.zeros_like(a), mu * (c - d), mu * (a - b)),
-        )
+    def curvature(self, residual: Array) -> Array:
+        return self.weight
 
-
-class EllipticCones(_Cones):
-    """Half the squared distance from r to the dual cone, in the metric of the weights.
-
-    With t = |r_t|, a contact separates where r_n >= mu t, and s = 0. It sticks where
-    mu r_n + impratio t < 0, and s = weight (r_n^2 + impratio t^2) / 2. Between them it slides,
-    and s = weight (r_n - mu t)^2 / (2 (1 + mu^2 / impratio)).
-    """
-
-    impratio: Array
-
-    def _zones(self, residual: Array) -> tuple[Array, Array, Array, Array]:
-        """The weights of sticking and of sliding (0 outside their zones), r_n - mu t, and 1/t."""
-        normal, y, z = residual
-        t = safe.sqrt(y * y + z * z)
-        depth = normal - self.friction * t
-        sticks = self.friction * normal + self.impratio * t < 0
-        sliding = self.weight / (1 + self.friction**2 / self.impratio)
-        return (
-            jnp.where(sticks, self.weight, 0.0),
-            jnp.where(~sticks & (depth < 0), sliding, 0.0),
-            depth,
-            safe.divide(1.0, t),
-        )
-
-    def gradient(self, residual: Array) -> Array:
-        normal, y, z = residual
-        stick, slide, depth, inverse = self._zones(residual)
-        drag = stick * self.impratio - slide * depth * self.friction * inverse
-        return jnp.stack([stick * normal + slide * depth, drag * y, drag * z])
-
-    def curvature(self, residual: Array) -> tuple[Vec3, Vec3]:
-        stick, slide, depth, inverse = self._zones(residual)
-        y, z, mu = residual[1] * inverse, residual[2] * inverse, self.friction
-        along, across = slide * mu * mu, -slide * depth * mu * inverse
-        held = stick * self.impratio
-        return (
-            Vec3(
-                stick + slide,
-                held + along * y * y + across * z * z,
-                held + along * z * z + across * y * y,
-            ),
-            Vec3((along - across) * y * z, -slide * mu * z, -slide * mu * y),
-        )
+    def apply(self, curvature: Array, direction: Array) -> Array:
+        return (curvature * direction[0])[None]

@@ -35,7 +35,7 @@ def geom_poses(model: RigidModel, state: RigidSolverState) -> Array:
 
 def mass_matrix(model: RigidModel, state: RigidSolverState) -> Array:
     kinematics = forward_kinematics(model, state.qpos, state.mounts)
-    return dynamics.mass_matrix(model, kinematics, dynamics.place_bodies(model, kinematics))
+    return dynamics.mass_matrix(model, kinematics, dynamics.place_bodies(model, kinematics)).array()
 
 
 def control_force(model: RigidModel, state: RigidSolverState) -> Array:

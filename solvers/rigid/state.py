@@ -18,6 +18,13 @@ class ControlMode(enum.IntEnum):
     POSITION = 2
 
 
+class ContactMemory(Struct):
+    """What the contacts of the last step held, for the "coulomb" law to go on from."""
+
+    keys: Array = array(1, role="cache")  # (slots,) as `Contacts.key`
+    held: Array = array(2, role="cache")  # (4 or 7, slots) normal force, world friction and torque
+
+
 class RigidSolverState(Struct):
     """All that the future of the rigid bodies depends on, and the link poses as outputs."""
 
@@ -31,6 +38,7 @@ class RigidSolverState(Struct):
     dofs_target: Array = array(1, role="control")
     dofs_mode: Array = array(1, role="control")  # `ControlMode` values
     links_wrench: Array = array(2)  # (links, 6) world force and torque at the centre of mass
+    contacts: ContactMemory | None = None
 
 
 def is_sound(state: RigidSolverState) -> Array:

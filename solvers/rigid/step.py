@@ -4,8 +4,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..fields.pull import Pull
+from .before_touch import feel
 from .forward import Derived
-from .integrators import implicit_in_velocity, runge_kutta
+from .integrators import implicit_in_velocity, impulsive, runge_kutta
 from .kinematics import with_link_poses
 from .model import RigidModel
 from .state import RigidSolverState
@@ -20,15 +21,19 @@ def step(
 ) -> tuple[RigidSolverState, Array]:
     """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
     derived = derived.replace(pull=pull)
-    integrate = runge_kutta if model.structure.integrator == "rk4" else implicit_in_velocity
+    method = runge_kutta if model.structure.integrator == "rk4" else implicit_in_velocity
+    method = impulsive if model.structure.is_impulsive else method
+
+    def substep(state: RigidSolverState, _: None = None) -> tuple[RigidSolverState, Array]:
+        state, status = method(model, derived, state)
+        return feel(model, derived, state), status
+
     if not model.topology.n_dofs:
         status = jnp.int32(0)
     elif substeps == 1:
-        state, status = integrate(model, derived, state)
+        state, status = substep(state)
     else:
-        state, statuses = lax.scan(
-            lambda s, _: integrate(model, derived, s), state, length=substeps
-        )
+        state, statuses = lax.scan(substep, state, length=substeps)
         status = jnp.bitwise_or.reduce(statuses)
     state = state.replace(links_wrench=jnp.zeros_like(state.links_wrench))
     return with_link_poses(model, state), status

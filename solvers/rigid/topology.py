@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.blocks import Partition
 from ..core.pytree import Static
+
+DENSE_DOFS = 96
+"""Up to this many degrees of freedom, one dense factorisation is faster than iterating."""
 
 
 class JointType(enum.IntEnum):
@@ -142,6 +146,12 @@ class Topology(Static):
         """The first moving ancestor of each link; a link that never moves stands for itself."""
         moving = self.ancestors & self.moves.any(axis=1)
         return _ints(np.where(moving.any(axis=1), moving.argmax(axis=1), np.arange(self.n_links)))
+
+    @cached_property
+    def partition(self) -> Partition:
+        """The blocks of the mass matrix: one for each tree, or one for all of a small scene."""
+        trees = self.link_tree[self.dof_link]
+        return Partition(tuple((trees * (self.n_dofs > DENSE_DOFS)).tolist()))
 
     @cached_property
     def free_links(self) -> frozenset[int]:

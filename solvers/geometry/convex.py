@@ -1,0 +1,99 @@
+"""Every convex shape in one form: a polytope, plus an ellipsoid, plus a ball.
+
+A box or a hull is a polytope alone. A capsule is a segment plus a ball, and a cylinder a segment
+plus a disc, which is a flat ellipsoid. The kind of shape is then data, and one compiled program
+serves every pair. The ball is left out of all that follows, and its radius taken off at the end.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..core import safe
+from ..core.arrays import materialize, where
+from ..core.pytree import Struct, static
+from ..core.vector import Mat3, Vec3
+from .shapes import Polytopes, ShapeType
+
+
+def per_side(vector: Vec3) -> Vec3:
+    """A normal from the first shape to the second, as the outward direction of each."""
+    return Vec3(*(jnp.stack([c, -c], axis=-2) for c in vector))
+
+
+def side(vector: Vec3, k: int) -> Vec3:
+    return Vec3(*(c[..., k, :] for c in vector))
+
+
+def across(points: Vec3) -> Vec3:
+    """From the point on the first shape to that on the second."""
+    return side(points, 1) - side(points, 0)
+
+
+class Convex(Struct):
+    """Both shapes of some pairs. Components are (2, pairs), after any leading axes."""
+
+    curved: bool = static()  # whether any may have an ellipsoid
+    pos: Vec3
+    frame: Mat3  # takes the shape of size 1 to the world; it may shear
+    radius: Array
+    rows: Array
+    polytopes: Polytopes
+
+    def is_a(self, *kinds: ShapeType) -> Array:
+        return jnp.any(jnp.stack([self.rows == kind.value for kind in kinds]), axis=0)
+
+    def moved(self, shift: Vec3) -> "Convex":
+        """With the second shape shifted."""
+        return self.replace(pos=self.pos + Vec3(*(jnp.stack([0 * c, c]) for c in shift)))
+
+    def _table(self, table: Array) -> Vec3:
+        rows = lax.stop_gradient(table).T[:, :, self.rows]
+        return Vec3(*lax.optimization_barrier(rows))
+
+    def vertices(self) -> Vec3:
+        """At a size of 1, along a first axis."""
+        return self._table(self.polytopes.vertices)
+
+    def vertex(self, index: Array) -> Vec3:
+        return Vec3.of(lax.stop_gradient(self.polytopes.vertices)[self.rows, index])
+
+    def _turned(self, normals: Vec3) -> Vec3:
+        turned = self.frame.cofactor() @ normals
+        square = turned.dot(turned)
+        return turned * jnp.where(square > 0, lax.rsqrt(jnp.where(square > 0, square, 1.0)), 0.0)
+
+    def normals(self) -> Vec3:
+        """Of the faces, in the world, along a first axis. Zero for a shape with no face."""
+        return materialize(self._turned(self._table(self.polytopes.normals)))
+
+    def normal(self, face: Array) -> Vec3:
+        return self._turned(Vec3.of(lax.stop_gradient(self.polytopes.normals)[self.rows, face]))
+
+    def outline(self, face: Array) -> Vec3:
+        """The corners of a face at a size of 1, along a first axis."""
+        corners = lax.stop_gradient(self.polytopes.faces)[self.rows, face]
+        return Vec3.of(jnp.moveaxis(corners, -2, 0))
+
+    def place(self, unit: Vec3) -> Vec3:
+        return self.pos + self.frame @ unit
+
+    def bulged(self, unit: Vec3, outward: Vec3) -> Vec3:
+        """A point of the polytope plus the ellipsoid's farthest point, both at a size of 1."""
+        if not self.curved:
+            return unit
+        x, y, z = self.frame.transpose() @ outward
+        local = Vec3(x, y, jnp.where(self.is_a(ShapeType.ELLIPSOID), z, 0.0))
+        # Along a cylinder's axis the whole disc is farthest, and its centre stands for it.
+        least = 0.01 * safe.eps(x) * self.frame.x.dot(self.frame.x)
+        least = jnp.where(self.is_a(ShapeType.CYLINDER), least, 0.0)
+        square = local.dot(local)
+        has = self.is_a(ShapeType.ELLIPSOID, ShapeType.CYLINDER) & (square > least)
+        return where(has, unit + local * lax.rsqrt(jnp.where(has, square, 1.0)), unit)
+
+    def support(self, vertices: Vec3, normal: Vec3) -> tuple[Array, Vec3]:
+        """The vertex of each that reaches farthest towards the other, and `across` the two."""
+        outward = per_side(normal)
+        local = materialize(self.frame.transpose() @ outward)
+        heights = vertices.dot(Vec3(*(c[..., None, :, :] for c in local)))
+        index = jnp.argmax(heights, axis=-3).astype(jnp.int32)
+        return index, materialize(across(self.place(self.bulged(self.vertex(index), outward))))

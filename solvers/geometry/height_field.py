@@ -1,0 +1,183 @@
+"""Contacts of a height field with convex shapes.
+
+Each cell is two triangles, and each triangle the top of a prism. The prisms near a shape collide
+with it like any convex pair. Of their many contacts, the best in each sector around it is kept.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..core.arrays import materialize, take, where
+from ..core.compaction import select
+from ..core.vector import Mat3, Vec3
+from . import solid
+from .bounds import Bounds
+from .closest import ALIGNED, Closest
+from .contact import FAR, Contact
+from .convex import Convex
+from .shapes import ShapePairs, Shapes, ShapeType, breadth
+from .spanning import LEVEL
+
+SLOTS = 8
+
+THICKNESS = 0.5
+"""How far the ground is solid below its lowest point, at the least, in metres."""
+
+_CREASES = np.array([(1, 0), (0, 1), (-1, 1), (-1, 0), (0, -1), (1, -1)]).T
+_PROBE = 0.05  # of a cell
+
+
+class Field(NamedTuple):
+    """In its own frame, where it spans -size to size."""
+
+    heights: Array  # (x, y), from -1 to 1
+    size: Vec3
+
+    @property
+    def cell(self) -> tuple[Array, Array]:
+        nx, ny = self.heights.shape
+        return 2 * self.size.x / (nx - 1), 2 * self.size.y / (ny - 1)
+
+    def grid(self, point: Vec3) -> tuple[Array, Array]:
+        """In cells, from its first corner."""
+        return (point.x + self.size.x) / self.cell[0], (point.y + self.size.y) / self.cell[1]
+
+    def covers(self, i: Array, j: Array) -> Array:
+        nx, ny = self.heights.shape
+        return (i >= 0) & (j >= 0) & (i < nx - 1) & (j < ny - 1)
+
+    def triangle(self, i: Array, j: Array, far: Array | np.ndarray) -> tuple[Vec3, Vec3, Vec3]:
+        """The square corner of the near or far half of a cell, and its edges along x and y."""
+        (nx, ny), (dx, dy) = self.heights.shape, self.cell
+        far, sign = far.astype(np.int32), (1 - 2 * far.astype(np.int32))
+        i, j = jnp.clip(i, 0, nx - 2) + far, jnp.clip(j, 0, ny - 2) + far
+        z, z_x, z_y = (
+            self.heights[at] * self.size.z for at in ((i, j), (i + sign, j), (i, j + sign))
+        )
+        i, j, sign = (x.astype(z.dtype) for x in (i, j, sign))
+        corner = Vec3(i * dx - self.size.x, j * dy - self.size.y, z)
+        return corner, Vec3(sign * dx, 0 * z, z_x - z), Vec3(0 * z, sign * dy, z_y - z)
+
+    def height(self, point: Vec3) -> Array:
+        """Of the surface under a point, or -FAR beyond the edge."""
+        u, v = self.grid(point)
+        i, j = jnp.floor(u), jnp.floor(v)
+        corner, x, y = self.triangle(i.astype(jnp.int32), j.astype(jnp.int32), u - i + v - j > 1)
+        z = corner.z + (point.x - corner.x) / x.x * x.z + (point.y - corner.y) / y.y * y.z
+        return jnp.where(self.covers(i, j), z, -FAR)
+
+    def rises_beside(self, point: Vec3, normal: Vec3) -> Array:
+        """Whether the surface next to a point on it crosses the plane of `normal`."""
+        dx, dy = (step * _PROBE * c[:, None].astype(step.dtype) for step, c in zip(self.cell, _CREASES))
+        step = Vec3(dx, dy, self.height(point + Vec3(dx, dy, 0 * dx)) - point.z)
+        return jnp.any(step.dot(normal) > ALIGNED / 2 * step.norm(), axis=0)
+
+
+def window(radius: float, cell: float) -> int:
+    """How many cells to look at along an axis, for a shape within `radius` of its centre."""
+    return math.ceil(2 * radius / cell) + 2
+
+
+def _landing(field: Field, bounds: Bounds, sweep: Vec3) -> Vec3:
+    """Roughly where on its way a shape comes down to the surface."""
+    fractions = np.linspace(0, 1, 9, dtype=sweep.x.dtype)[:, None]
+    path = bounds.pos + sweep * fractions
+    landed = path.z - bounds.aligned().z * (1 + LEVEL) < field.height(path)
+    return bounds.pos + sweep * jnp.min(jnp.where(landed, fractions, 1.0), axis=0)
+
+
+def _clearance(corner: Vec3, x: Vec3, y: Vec3, bounds: Bounds, sweep: Vec3) -> Array:
+    """The widest gap that stays open between a prism and a shape, among a few directions."""
+    offset, normal = bounds.pos - corner, x.cross(y)
+    middle = offset - (x + y) * (1 / 3)
+    axes = [axis * jnp.sign(axis.z) for axis in bounds.axes]
+    flat = [Vec3.axis(k, x.x) * jnp.sign(c) for k, c in enumerate((middle.x, middle.y))]
+    gap = jnp.full_like(x.x, -FAR)
+    for direction in (normal.direction(normal, 0.0), *axes, *flat):
+        prism = jnp.maximum(jnp.maximum(direction.dot(x), direction.dot(y)), 0.0)
+        own = direction.dot(offset) - bounds.extent(direction) - prism
+        gap = jnp.maximum(gap, own + jnp.minimum(direction.dot(sweep), 0.0))
+    return gap
+
+
+def _best_by_sector(found: Contact, owner: Array, shapes: Shapes) -> Contact:
+    """(SLOTS, shapes) from contacts of any count."""
+    n, size = len(shapes.size.x), breadth(shapes.size)[owner]
+    still = lax.stop_gradient(found)
+    # The sectors meet off the centre, and part along no axis, where contacts like to be.
+    x = still.point.x - shapes.pos.x[owner] - 0.05 * size
+    y = still.point.y - shapes.pos.y[owner] - 0.03 * size
+    turns = (jnp.arctan2(y, x) + 0.37) / (2 * math.pi)
+    slot = (jnp.floor(turns * SLOTS).astype(jnp.int32) % SLOTS * n + owner).ravel()
+    score = lax.optimization_barrier((still.distance - LEVEL * jnp.hypot(x, y)).ravel())
+    best = jnp.full(SLOTS * n, FAR / 2, score.dtype).at[slot].min(lax.stop_gradient(score))
+    items = jnp.where(score == best[slot], jnp.arange(len(slot), dtype=jnp.int32), -1)
+    index = jnp.full(SLOTS * n, -1, jnp.int32).at[slot].max(items)
+    kept = take(jax.tree.map(jnp.ravel, found), jnp.maximum(index, 0)).only_where(index >= 0)
+    return jax.tree.map(lambda x: x.reshape(SLOTS, n), kept)
+
+
+def contacts(
+    pairs: ShapePairs, heights: Array, windows: np.ndarray, capacity: int, *, curved: bool
+) -> tuple[Contact, Array]:
+    """The contacts with one field, and whether any that were needed did not fit.
+
+    `windows` is (2, pairs), as `window` gives them, and `capacity` a count of triangles.
+    """
+    assert pairs.polytopes is not None, "a model with such pairs has the tables"
+    ground = jax.tree.map(lambda x: x[0], pairs.a)
+    field, back = Field(heights, ground.size), ground.axes.transpose()
+    shapes = materialize(Shapes(back @ (pairs.b.pos - ground.pos), back @ pairs.b.axes, pairs.b.size))
+    sweep = shapes.pos * 0.0 if pairs.sweep is None else back @ pairs.sweep
+
+    still, bounds, path, reach = lax.stop_gradient(
+        (field, Bounds.of(shapes, pairs.rows[1]), sweep, pairs.reach)
+    )
+    centre = bounds.pos if pairs.sweep is None else _landing(still, bounds, path)
+    cells = [np.indices((*size, 2), np.int32).reshape(3, -1) for size in windows.T.tolist()]
+    owner = np.repeat(np.arange(len(cells), dtype=np.int32), [c.shape[1] for c in cells])
+    *steps, far = np.concatenate(cells, axis=1)
+    overflow, corner = jnp.bool_(False), []
+    for at, count, half, cell, n, step in zip(
+        still.grid(centre), windows, bounds.aligned(), still.cell, heights.shape, steps
+    ):
+        first = jnp.clip(jnp.floor(at - (count - 1).astype(at.dtype) / 2), 0, n - 1 - count)
+        corner.append(first.astype(jnp.int32)[owner] + step)
+        overflow |= jnp.any((2 * half / cell > count - 1) & (count < n - 1) & (reach > -FAR / 2))
+    own, path = take((bounds, path), owner)
+    gap = _clearance(*materialize(still.triangle(*corner, far)), own, path)
+    chosen = select(gap < jnp.minimum(reach, 0.0)[owner], capacity, [gap < reach[owner]])
+    i, j, far, owner = (jnp.asarray(x)[chosen.index] for x in (*corner, far, owner))
+
+    corner, x, y = materialize(field.triangle(i, j, far))
+    origin, (near, sweep) = lax.stop_gradient(corner), take((shapes, sweep), owner)
+    rows = jnp.asarray(pairs.rows[1])[owner]
+    other = solid.as_convex(near.moved(-origin), rows, pairs.polytopes, curved)
+    down = Vec3.axis(2, x.x) * (THICKNESS + 2 * still.size.z)
+    prism = (corner - origin, Mat3(x, y, down), 0 * x.x, jnp.full_like(rows, ShapeType.HFIELD.value))
+    both = jax.tree.map(
+        lambda *x: jnp.stack(x), prism, (other.pos, other.frame, other.radius, other.rows)
+    )
+
+    def is_inner(nearest: Closest) -> Array:
+        return still.rises_beside(nearest.point + origin, nearest.normal)
+
+    found = solid.touch(
+        Convex(curved, *both, pairs.polytopes),
+        breadth(near.size),
+        jnp.where(chosen.filled, reach[owner], -FAR),
+        None if pairs.sweep is None else sweep,
+        is_inner,
+    )
+    kept = _best_by_sector(found.replace(point=found.point + origin), owner, lax.stop_gradient(shapes))
+    placed = kept.replace(
+        point=ground.pos + ground.axes @ kept.point,
+        normal=where(kept.distance < FAR / 2, ground.axes @ kept.normal, ground.axes.z),
+        shift=None if kept.shift is None else ground.axes @ kept.shift,
+    )
+    return placed, overflow | chosen.overflow

@@ -1,0 +1,140 @@
+"""From joint rates to the relative motion at each contact, and from its forces back.
+
+A contact has 3, 4 or 6 rows: along the normal and the two tangents, and then about them.
+"""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..core.arrays import add_up, materialize, matmul, one_by_one, stack, sum_over, take
+from ..core.blocks import Blocks
+from ..core.pytree import Struct, static
+from ..core.spatial import Spatial
+from ..core.vector import Mat3, Vec3
+from . import dynamics
+from .collision import Contacts
+from .kinematics import Kinematics
+from .model import RigidModel
+from .topology import Topology
+
+_FEW = 10
+
+Apply = Callable[[Any, Array], Array]
+"""Each contact's own matrix, given by its coefficients, times (rows, contacts, ...)."""
+
+
+class ContactJacobian(Struct, abc.ABC):
+    @abc.abstractmethod
+    def project(self, rates: Array) -> Array:
+        """J v, as (rows, contacts)."""
+
+    @abc.abstractmethod
+    def lift(self, forces: Array) -> Array:
+        """J^T f."""
+
+    @abc.abstractmethod
+    def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
+        """matrix + the blocks of J^T C J, where C is zero for contacts that are not `used`."""
+
+
+class DenseJacobian(ContactJacobian):
+    """For a scene of few joints, as one matrix."""
+
+    rows: Array  # (rows, contacts, dofs)
+
+    def project(self, rates: Array) -> Array:
+        return matmul(self.rows.reshape(-1, len(rates)), rates).reshape(self.rows.shape[:2])
+
+    def lift(self, forces: Array) -> Array:
+        return matmul(forces.ravel(), self.rows.reshape(forces.size, -1))
+
+    def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
+        def add(count: int) -> Blocks:
+            rows = self.rows[:, :count]
+            weighted = apply(jax.tree.map(lambda c: c[:count, None], coefficients), rows)
+            flat = (x.reshape(-1, rows.shape[-1]) for x in (rows, weighted))
+            return matrix + matrix.partition.outer(*flat)
+
+        if len(used) < 2 * _FEW or not one_by_one():
+            return add(len(used))
+        # Contacts fill the buffer from the front, and mostly leave the rest empty.
+        return lax.cond(jnp.any(used[_FEW:]), lambda: add(len(used)), lambda: add(_FEW))
+
+
+def _unit_forces(frame: Mat3, arm: Vec3, n_rows: int) -> list[Spatial]:
+    """The spatial force of each row, acting at `arm`."""
+    forces = [Spatial(arm.cross(axis), axis) for axis in frame]
+    return [*forces, *(Spatial(axis, axis * 0.0) for axis in frame)][:n_rows]
+
+
+class LinkJacobian(ContactJacobian):
+    """For many separate bodies, by way of the motion of each link. No matrix is made."""
+
+    topology: Topology = static()
+    n_rows: int = static()
+    axes: Spatial
+    links: Array  # (2, contacts)
+    arms: Vec3  # (2, contacts), from the origin of each link's tree
+    frame: Mat3
+
+    def project(self, rates: Array) -> Array:
+        motion = take(sum_over(self.topology.moves, self.axes * rates), self.links)
+        relative = Spatial(motion.angular, motion.at(self.arms))
+        relative = jax.tree.map(lambda c: c[1] - c[0], relative)
+        rows = [axis.dot(part) for part in (relative.linear, relative.angular) for axis in self.frame]
+        return stack(rows[: self.n_rows])
+
+    def _onto_links(self, rows: Array) -> Array:
+        """The sums of (k, 2, contacts) over each link."""
+        total = jnp.zeros((self.topology.n_links, len(rows)), rows.dtype)
+        updates = rows.reshape(len(rows), -1).T
+        return total.at[self.links.ravel()].add(updates, mode="promise_in_bounds").T
+
+    def lift(self, forces: Array) -> Array:
+        rows = [*forces, *[0 * forces[0]] * (6 - self.n_rows)]
+        wrench = Spatial(self.frame @ Vec3(*rows[3:]), self.frame @ Vec3(*rows[:3]))
+        wrench = jax.tree.map(lambda c: jnp.stack([-c, c]), materialize(wrench))
+        total = self._onto_links(stack((wrench.angular + self.arms.cross(wrench.linear), wrench.linear)))
+        on_links = Spatial(Vec3(*total[:3]), Vec3(*total[3:]))
+        return self.axes.dot(sum_over(self.topology.moves.T, on_links))
+
+    def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
+        """Each end adds to its link's inertia. That overstates a tree's contact with itself."""
+        frame = jax.tree.map(lambda c: c[None], self.frame)
+        forces = jnp.stack([stack(f) for f in _unit_forces(frame, self.arms, self.n_rows)])
+        weighted = apply(jax.tree.map(lambda c: c[None, None], coefficients), forces)
+        weighted = lax.optimization_barrier(weighted)
+        products = [f[:, None] * w[None] for f, w in zip(forces, weighted)]
+        on_links = self._onto_links(sum(products[1:], products[0]).reshape(36, *self.links.shape))
+        below = add_up(self.topology.moves.T, on_links).reshape(6, 6, -1)
+        momenta = jnp.sum(below * stack(self.axes)[None], axis=1)
+        return matrix + dynamics.composite(self.topology, momenta, stack(self.axes))
+
+
+def jacobian(
+    model: RigidModel, kinematics: Kinematics, contacts: Contacts, n_rows: int
+) -> ContactJacobian:
+    topology, found = model.topology, contacts.geometry
+    links, frame = jnp.asarray(model.structure.geom_links)[contacts.geoms], found.frame()
+    if not topology.partition.is_whole:
+        arms = materialize(contacts.ends() - take(kinematics.link_origin, links))
+        return LinkJacobian(topology, n_rows, kinematics.axes, links, arms, materialize(frame))
+
+    # Each row is a unit force at the contact, dotted with the axes that move only one side.
+    axes = stack(kinematics.world_axes())
+    moves = jnp.asarray(topology.moves.astype(np.dtype(axes.dtype)))
+
+    def rows(point: Vec3, moved: Array) -> Array:
+        forces = jnp.concatenate([stack(f) for f in _unit_forces(frame, point, n_rows)], axis=1)
+        return matmul(forces.T, axes).reshape(n_rows, *moved.shape) * moved[None]
+
+    if found.shift is None:
+        return DenseJacobian(rows(found.point, moves[links[1]] - moves[links[0]]))
+    first, second = jax.vmap(rows)(contacts.ends(), moves[links])
+    return DenseJacobian(second - first)

@@ -1,0 +1,27 @@
+"""What a contact law is given, and what it gives back."""
+
+from typing import NamedTuple
+
+from jax import Array
+
+from .collision import Contacts
+from .contact_jacobian import ContactJacobian
+from .pair_parameters import PairParameters
+from .state import ContactMemory, RigidSolverState
+
+
+class Situation(NamedTuple):
+    state: RigidSolverState
+    dt: Array
+    gravity: Array
+    pairs: PairParameters
+    contacts: Contacts
+    jacobian: ContactJacobian
+
+
+class Solution(NamedTuple):
+    qacc: Array
+    drift: Array  # the acceleration that positions follow, which differs only in a bounce
+    unfinished: Array
+    forces: Array | None  # (rows, slots) on the second geom of each contact
+    memory: ContactMemory | None

@@ -55,15 +55,24 @@ class RigidOptions(Frozen):
         gravity: Inherited if unset.
         integrator: "euler" is implicit in joint damping; "implicitfast" also in actuators and the
             spin of lone free bodies; "implicit" also in Coriolis forces; "rk4" is explicit.
-        contact_model: The contact law. Only "mujoco" is available.
-        cone: The shape of the friction cone.
-        impratio: How much stiffer friction is than the normal force.
+        contact_model: "coulomb" sticks and bounces. "mujoco" is soft, and is the default in a
+            scene with an MJCF entity.
+        contact_stiffness: For "coulomb", a contact's stiffness over its bodies' mass / dt^2.
+        friction_passes: For "coulomb", how many times a step solves with friction bounded by the
+            normal forces that it last found.
+        cone: For "mujoco", the shape of the friction cone.
+        impratio: For "mujoco", how much stiffer friction is than the normal force.
         friction_mixing: How the frictions of two shapes combine.
-        softness_mixing: How the `solref` and `solimp` of two shapes combine.
+        softness_mixing: For "mujoco", how the `solref` and `solimp` of two shapes combine.
         enable_collision: Whether anything collides.
         enable_self_collision: Whether links of one kinematic tree collide with each other.
+        enable_neutral_collision: Whether a URDF's links collide even if they overlap at its start.
         enable_joint_limit: Whether joint limits act.
         max_contacts: The size of each environment's contact buffer. None chooses one at build.
+        max_collision_pairs: How many nearby pairs each collider looks at in a step. A triangle of
+            terrain under a shape counts as one. None chooses at build.
+        gradient_reach: Lets gradients feel contact across gaps up to this wide, in metres. The
+            motion is unchanged, and the gradients are biased. None leaves them exact.
         iterations: A budget of Newton iterations for each solve, after which the solver goes on
             with what it has. None solves to the tolerance, and reports a failure to do so.
         tolerance: The unbalanced force at which a solve stops, relative to the forces in play.
@@ -76,15 +85,20 @@ class RigidOptions(Frozen):
     integrator: Annotated[Literal["euler", "implicitfast", "implicit", "rk4"], _AnyCase] = (
         "implicitfast"
     )
-    contact_model: Literal["mujoco", "coulomb"] = "mujoco"
+    contact_model: Literal["mujoco", "coulomb"] = "coulomb"
+    contact_stiffness: Positive = 1000.0
+    friction_passes: Annotated[Count, Field(ge=2)] = 3
     cone: Annotated[Literal["pyramidal", "elliptic"], _AnyCase] = "pyramidal"
     impratio: Positive = 1.0
     friction_mixing: Literal["max", "geometric", "min"] = "max"
     softness_mixing: Literal["average", "series"] = "average"
     enable_collision: bool = True
     enable_self_collision: bool = True
+    enable_neutral_collision: bool = False
     enable_joint_limit: bool = True
     max_contacts: Count | None = None
+    max_collision_pairs: Count | None = None
+    gradient_reach: Positive | None = None
     iterations: Count | None = None
     tolerance: Positive | None = None
 

@@ -2,19 +2,17 @@
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..assets.rotations import to_matrix
 from ..description import EntityDescription, Geom
-from ..errors import AssetError, JaxsimWarning, listing
+from ..errors import JaxsimWarning
+from ..morphs import URDF
 from ..options import RigidOptions
-from ..solvers.geometry.pairs import COLLIDERS
 from ..solvers.geometry.shapes import ShapeType
-
-Pairs = tuple[tuple[int, int], ...]
 
 
 class Placed(NamedTuple):
@@ -30,7 +28,11 @@ class Placed(NamedTuple):
         return f"{self.geom.type.name.lower()} {self.entity.name}/{self.geom.name}"
 
 
-def placed_geoms(entities: Sequence[EntityDescription]) -> list[Placed]:
+Pair = tuple[Placed, Placed]
+
+
+def placed_geoms(entities: Sequence[EntityDescription], also: Container[int] = ()) -> list[Placed]:
+    """Those that collide, and those in the rows `also`."""
     placed: list[Placed] = []
     for entity in entities:
         topology = entity.body.topology
@@ -43,7 +45,7 @@ def placed_geoms(entities: Sequence[EntityDescription]) -> list[Placed]:
             placed.append(
                 Placed(len(placed), geom, entity, own, above, topology.link_tree[geom.link])
             )
-    return [item for item in placed if item.geom.collides]
+    return [item for item in placed if item.geom.collides or item.row in also]
 
 
 def masks_agree(a: EntityDescription, b: EntityDescription) -> bool:
@@ -53,10 +55,8 @@ def masks_agree(a: EntityDescription, b: EntityDescription) -> bool:
 
 
 def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
-    if (a.body < 0 and b.body < 0) or a.geom.type == b.geom.type == ShapeType.PLANE:
-        return False
     if a.entity is not b.entity:
-        return masks_agree(a.entity, b.entity)
+        return a.geom.collides and b.geom.collides and masks_agree(a.entity, b.entity)
     if not (a.geom.contype & b.geom.conaffinity or b.geom.contype & a.geom.conaffinity):
         return False
     if {(a.geom.link, b.geom.link), (b.geom.link, a.geom.link)} & set(a.entity.body.excludes):
@@ -73,47 +73,48 @@ def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
     return options.enable_self_collision and not adjacent
 
 
-def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> tuple[Pairs, Pairs]:
-    """The pairs that have a collider, sorted by their types, and those that have none."""
+def listed_pairs(entities: Sequence[EntityDescription]) -> list[tuple[int, int]]:
+    """The rows of the geoms of each `ContactPair`."""
+    starts = itertools.accumulate((len(entity.body.geoms) for entity in entities), initial=0)
+    return [
+        (start + pair.first, start + pair.second)
+        for start, entity in zip(starts, entities)
+        for pair in entity.body.contact_pairs
+    ]
+
+
+def _without_rest_overlap(pairs: list[Pair], entity: EntityDescription) -> list[Pair]:
+    own = [(a.geom, b.geom) for a, b in pairs if a.entity is b.entity is entity]
+    if not own:
+        return pairs
+    from .rest_overlap import overlapping_links  # SciPy's geometry is slow to import
+
+    links = overlapping_links(entity.body, own)
+    return [
+        (a, b)
+        for a, b in pairs
+        if not (a.entity is b.entity is entity and {a.geom.link, b.geom.link} in links)
+    ]
+
+
+def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> list[Pair]:
+    """Each has the lower type of shape first."""
     if not options.enable_collision:
-        return (), ()
-    placed = sorted(placed_geoms(entities), key=lambda item: item.geom.type)
+        return []
+    listed = {frozenset(pair) for pair in listed_pairs(entities)}
+    placed = sorted(placed_geoms(entities, set().union(*listed)), key=lambda item: item.geom.type)
     _warn_of_doubled_floors([item for item in placed if item.geom.type == ShapeType.PLANE])
-    pairs = [(a, b) for a, b in itertools.combinations(placed, 2) if _may_touch(a, b, options)]
-    pairs.sort(key=lambda pair: (pair[0].geom.type, pair[1].geom.type))
-    solved = [(a, b) for a, b in pairs if (a.geom.type, b.geom.type) in COLLIDERS]
-    watched = [(a, b) for a, b in pairs if (a.geom.type, b.geom.type) not in COLLIDERS]
-    _report_unsupported(watched)
-    return (
-        tuple((a.row, b.row) for a, b in solved),
-        tuple((a.row, b.row) for a, b in watched),
-    )
-
-
-def _report_unsupported(pairs: list[tuple[Placed, Placed]]) -> None:
-    rule = "Boxes, cylinders, ellipsoids and meshes collide only with planes."
-    for a, b in pairs:
-        if a.entity is b.entity:
-            one_robot = not _may_touch(a, b, RigidOptions(enable_self_collision=False))
-            remedy = (
-                "Pass RigidOptions(enable_self_collision=False) to the scene"
-                if one_robot
-                else "Part them with the file's collision masks"
-            )
-            raise AssetError(
-                f"{getattr(a.entity.morph, 'file', a.entity.name)} needs "
-                f"{a.geom.type.name.lower()}-{b.geom.type.name.lower()} collision, which jaxsim "
-                f"does not support: {a.label} may touch {b.label}. {rule} {remedy}, or pass "
-                "collision=False to the morph."
-            )
-    if pairs:
-        examples = listing((f"{a.label} and {b.label}" for a, b in pairs), most=2)
-        warnings.warn(
-            f"{rule} These have no contact, and set UNSUPPORTED_CONTACT in the status if they "
-            f"meet: {examples}. To let them overlap, set contype= and conaffinity= on the morphs.",
-            JaxsimWarning,
-            stacklevel=2,
-        )
+    pairs = [
+        (a, b)
+        for a, b in itertools.combinations(placed, 2)
+        if (a.body >= 0 or b.body >= 0)
+        and not b.geom.type.is_ground
+        and (_may_touch(a, b, options) or {a.row, b.row} in listed)
+    ]
+    for entity in () if options.enable_neutral_collision else entities:
+        if isinstance(entity.morph, URDF):
+            pairs = _without_rest_overlap(pairs, entity)
+    return pairs
 
 
 def plane_equation(item: Placed) -> np.ndarray:

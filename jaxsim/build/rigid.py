@@ -1,7 +1,7 @@
 """The rigid solver's model and state, from the descriptions of its entities."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,22 @@ from ..assets.rotations import multiply, to_matrix
 from ..description import EntityDescription, RigidBodies
 from ..errors import AssetError, SceneError
 from ..options import RigidOptions
-from ..solvers.geometry.pairs import COLLIDERS
-from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid import model as rigid
+from ..solvers.rigid.coulomb_law import blank_memory
 from ..solvers.rigid.state import RigidSolverState
 from ..solvers.rigid.topology import JointType, Topology
-from .collision_pairs import find_pairs
+from . import rigid_geoms
+from .collision_pairs import find_pairs, listed_pairs
+from .contact_room import Room, arrange
 from .options import substeps
+from .rigid_geoms import column, softness
 
 DEFAULT_KP, DEFAULT_KV = 100.0, 10.0
+
+_ONLY = {
+    "mujoco": ("cone", "impratio", "softness_mixing"),
+    "coulomb": ("contact_stiffness", "friction_passes"),
+}
 
 
 def row_counts(entity: EntityDescription) -> dict[str, int]:
@@ -31,6 +38,7 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
         "qs": topology.n_qs,
         **{kind: len(getattr(body, kind)) for kind in kinds},
         "mounts": len(topology.mounted_links),
+        **({"contact_pairs": len(body.contact_pairs)} if body.contact_pairs else {}),
     }
 
 
@@ -74,13 +82,10 @@ def _qpos(bodies: Sequence[RigidBodies], scalar: str) -> Any:
     return np.array(values, float)
 
 
-def _column(items: Iterable[Any], field: str, *shape: int) -> Any:
-    return np.array([getattr(item, field) for item in items], float).reshape(-1, *shape)
-
-
-def _softness(items: Iterable[Any], field: str = "softness") -> rigid.Softness:
-    rows = [getattr(item, field) for item in items]
-    return rigid.Softness(_column(rows, "solref", 2), _column(rows, "solimp", 5))
+def start_of(bodies: Sequence[RigidBodies]) -> tuple[Any, Any]:
+    """The first `qpos` and `mounts`."""
+    mounts = [(*body.pos, *body.quat) for body in bodies for _ in body.topology.mounted_links]
+    return _qpos(bodies, "start"), np.array(mounts, float).reshape(-1, 7)
 
 
 def _dofs(joints: Sequence[description.Joint], topology: Topology) -> rigid.Dofs:
@@ -88,57 +93,33 @@ def _dofs(joints: Sequence[description.Joint], topology: Topology) -> rigid.Dofs
     driven: Any = (topology.dof_type != JointType.FREE).astype(float)
     scalars = ("armature", "damping", "stiffness", "frictionloss", "limit_margin")
     return rigid.Dofs(
-        friction_softness=_softness(rows, "friction_softness"),
-        limit_softness=_softness(rows, "limit_softness"),
+        friction_softness=softness(rows, "friction_softness"),
+        limit_softness=softness(rows, "limit_softness"),
         kp=DEFAULT_KP * driven,
         kv=DEFAULT_KV * driven,
-        **{name: _column(rows, name) for name in scalars},
+        **{name: column(rows, name) for name in scalars},
         **{
-            name: _column(rows, name, 2)
-            for name in ("limit", "force_range", "actuator_force_range")
+            name: column(rows, name, 2) for name in ("limit", "force_range", "actuator_force_range")
         },
     )
-
-
-def _geoms(geoms: Sequence[description.Geom]) -> tuple[rigid.Geoms, tuple[rigid.GeomSpec, ...]]:
-    hulls, specs = [], []
-    for g in geoms:
-        if g.hull is not None and g.collides:
-            hulls.append(g.hull.vertices.array)
-        hull = len(hulls) - 1 if g.hull is not None and g.collides else -1
-        specs.append(
-            rigid.GeomSpec(g.type, g.link, hull, g.frictional, g.priority, g.borrows_friction)
-        )
-    most = max(map(len, hulls), default=0)
-    padded: Any = np.array([np.resize(hull, (most, 3)) for hull in hulls], float)
-    arrays = rigid.Geoms(
-        pos=_column(geoms, "pos", 3),
-        quat=_column(geoms, "quat", 4),
-        size=_column(geoms, "size", 3),
-        friction=_column(geoms, "friction"),
-        margin=_column(geoms, "margin"),
-        softness=_softness(geoms),
-        hulls=padded.reshape(len(hulls), most, 3),
-    )
-    return arrays, tuple(specs)
 
 
 def _structure(
     entities: Sequence[EntityDescription],
     whole: RigidBodies,
     geoms: tuple[rigid.GeomSpec, ...],
+    room: Room,
     options: RigidOptions,
 ) -> rigid.RigidStructure:
-    pairs, watched = find_pairs(entities, options)
-    slots = [(geoms[a].type, COLLIDERS[geoms[a].type, geoms[b].type][1]) for a, b in pairs]
-    on_planes = sum(count for kind, count in slots if kind == ShapeType.PLANE)
-    # Room to lie flat on the floor, or for a few more contacts than can hold every joint still.
-    capacity = options.max_contacts or max(on_planes, whole.topology.n_dofs + 8)
+    listed = listed_pairs(entities)
+    places = {frozenset(pair): i for i, pair in enumerate(room.pairs if listed else ())}
+    condims = [pair.condim for entity in entities for pair in entity.body.contact_pairs]
     return rigid.RigidStructure(
         topology=whole.topology,
         geoms=geoms,
-        pairs=pairs,
-        watched_pairs=watched,
+        pairs=room.pairs,
+        groups=room.groups,
+        listed_pairs=tuple((places.get(frozenset(p), -1), n) for p, n in zip(listed, condims)),
         actuator_joint=tuple(actuator.joint for actuator in whole.actuators),
         actuator_wraps=tuple(actuator.wraps for actuator in whole.actuators),
         couplings=tuple((c.follower, c.leader) for c in whole.couplings),
@@ -154,27 +135,39 @@ def _structure(
         cone=options.cone,
         friction_mixing=options.friction_mixing,
         softness_mixing=options.softness_mixing,
-        max_contacts=min(capacity, sum(count for _, count in slots)),
+        max_contacts=room.max_contacts,
         iterations=options.iterations,
         tolerance=options.tolerance,
+        friction_passes=options.friction_passes,
     )
 
 
-def _check(entities: Sequence[EntityDescription], options: RigidOptions) -> None:
-    if options.contact_model != "mujoco":
-        raise SceneError(
-            f"The {options.contact_model!r} contact law is not available. Set "
-            'RigidOptions(contact_model="mujoco"), or leave it unset.'
-        )
+def _check_law(entities: Sequence[EntityDescription], options: RigidOptions, touch: bool) -> None:
+    """Refuse what only the other contact law has."""
+    law, other = (
+        options.contact_model,
+        "mujoco" if options.contact_model == "coulomb" else "coulomb",
+    )
+    asked = [f"RigidOptions({name}=)" for name in _ONLY[other] if name in options.model_fields_set]
+    if law == "coulomb" and touch and options.integrator == "rk4":
+        asked.append('contact under RigidOptions(integrator="rk4")')
     for entity in entities:
-        if getattr(entity.material, "restitution", 0):
-            raise SceneError(
-                f"Entity {entity.name!r} has restitution, which the contact law "
-                'RigidOptions(contact_model="mujoco") lacks. Set Rigid(restitution=0); an MJCF '
-                "geom can bounce through its solref."
-            )
+        if law == "mujoco" and any(geom.restitution for geom in entity.body.geoms):
+            asked.append(f"the restitution of entity {entity.name!r}")
+        frictions = [pair.friction for pair in entity.body.contact_pairs]
+        if law == "coulomb" and any(f[0] != f[1] or f[3] != f[4] for f in frictions):
+            asked.append(f"the anisotropic friction of a <pair> in entity {entity.name!r}")
+    if asked:
+        raise SceneError(
+            f'The "{law}" contact law lacks {asked[0]}. Leave that out, or set '
+            f'RigidOptions(contact_model="{other}").'
+        )
+
+
+def _check_masses(entities: Sequence[EntityDescription]) -> None:
+    for entity in entities:
         body = entity.body
-        mass, spin = _column(body.links, "mass"), _column(body.links, "inertia", 9).any(axis=1)
+        mass, spin = column(body.links, "mass"), column(body.links, "inertia", 9).any(axis=1)
         for joint in body.joints:
             below = body.topology.ancestors[:, joint.link]
             turns = joint.type in (JointType.HINGE, JointType.BALL) and spin[below].any()
@@ -190,55 +183,66 @@ def build(
 ) -> tuple[rigid.RigidModel, RigidSolverState, int]:
     """The model, state and substeps of one environment, in NumPy. Link poses are still to come."""
     options = scene.options
-    _check(entities, options.rigid)
+    _check_masses(entities)
     bodies = [entity.body for entity in entities]
     whole = _merged(bodies)
     links, actuators, topology = whole.links, whole.actuators, whole.topology
-    geoms, specs = _geoms(whole.geoms)
+    room = arrange(find_pairs(entities, options.rigid), topology.n_dofs, options.rigid)
+    _check_law(entities, options.rigid, bool(room.pairs))
+    specs, polytopes, heights = rigid_geoms.tables(whole.geoms, room)
+    structure = _structure(entities, whole, specs, room, options.rigid)
+    listed = [pair for body in bodies for pair in body.contact_pairs]
+    reach, impulsive = options.rigid.gradient_reach, structure.is_impulsive
     array: Any = np.array
     own_gravity = options.rigid.gravity != options.sim.gravity
     model = rigid.RigidModel(
-        structure=_structure(entities, whole, specs, options.rigid),
+        structure=structure,
         links=rigid.Links(
-            pos=_column(links, "pos", 3),
-            quat=_column(links, "quat", 4),
-            mass=_column(links, "mass"),
-            com=_column(links, "com", 3),
-            inertia=_column(links, "inertia", 3, 3),
+            pos=column(links, "pos", 3),
+            quat=column(links, "quat", 4),
+            mass=column(links, "mass"),
+            com=column(links, "com", 3),
+            inertia=column(links, "inertia", 3, 3),
         ),
         joints=rigid.Joints(
-            anchor=_column(whole.joints, "anchor", 3),
-            axis=_column(whole.joints, "axis", 3),
+            anchor=column(whole.joints, "anchor", 3),
+            axis=column(whole.joints, "axis", 3),
             qpos0=_qpos(bodies, "reference"),
             qpos_spring=_qpos(bodies, "spring_reference"),
         ),
         dofs=_dofs(whole.joints, topology),
-        geoms=geoms,
+        geoms=rigid_geoms.parameters(whole.geoms, listed, options.rigid),
         actuators=rigid.Actuators(
-            gear=_column(actuators, "gear", 6),
-            gain=_column(actuators, "gain", 3),
-            bias=_column(actuators, "bias", 3),
-            ctrl_range=_column(actuators, "ctrl_range", 2),
-            force_range=_column(actuators, "force_range", 2),
+            gear=column(actuators, "gear", 6),
+            gain=column(actuators, "gain", 3),
+            bias=column(actuators, "bias", 3),
+            ctrl_range=column(actuators, "ctrl_range", 2),
+            force_range=column(actuators, "force_range", 2),
         ),
         couplings=rigid.Couplings(
-            _column(whole.couplings, "coefficients", 5), _softness(whole.couplings)
+            column(whole.couplings, "coefficients", 5), softness(whole.couplings)
         ),
         impratio=array(options.rigid.impratio),
         gravity=array(options.rigid.gravity) if own_gravity else None,
+        contact_stiffness=array(options.rigid.contact_stiffness) if impulsive else None,
+        gradient_reach=None if reach is None else array(reach),
+        heights=heights,
+        polytopes=polytopes,
+        contact_pairs=rigid_geoms.contact_pairs(listed),
     )
     zeros: Any = np.zeros
-    mounts = [(*body.pos, *body.quat) for body in bodies for _ in body.topology.mounted_links]
+    qpos, mounts = start_of(bodies)
     state = RigidSolverState(
-        qpos=_qpos(bodies, "start"),
+        qpos=qpos,
         qvel=zeros(topology.n_dofs),
         qacc=zeros(topology.n_dofs),
         links_pos=zeros((len(links), 3)),
         links_quat=zeros((len(links), 4)),
-        mounts=array(mounts, float).reshape(-1, 7),
+        mounts=mounts,
         ctrl=zeros(len(actuators)),
         dofs_target=zeros(topology.n_dofs),
         dofs_mode=zeros(topology.n_dofs, np.int32),
         links_wrench=zeros((len(links), 6)),
+        contacts=blank_memory(room.max_contacts, structure.contact_rows) if impulsive else None,
     )
     return model, state, substeps(options, "rigid") or 1

@@ -2,6 +2,7 @@
 
 from ..description import EntityDescription
 from .entity import find
+from .rigid_contact import RigidContact
 from .rigid_control import RigidControl
 from .rigid_geom import RigidGeom
 from .rigid_motion import RigidMotion
@@ -10,7 +11,7 @@ from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
 from .world import World
 
 
-class RigidEntity(RigidMotion, RigidControl, RigidParameters):
+class RigidEntity(RigidMotion, RigidControl, RigidParameters, RigidContact):
     """One body, one robot, or all bodies of an MJCF file."""
 
     def __init__(self, world: World, desc: EntityDescription) -> None:

@@ -11,6 +11,7 @@ from ..build.options import substeps
 from ..build.overlap import without_overlap
 from ..build.room import require_room
 from ..build.scene import build_scene
+from ..build.variants import unvaried, varied_model, varied_start
 from ..description import SceneDescription
 from ..entities.access import Access
 from ..entities.user_data import HasUserData, Owner, UserData
@@ -142,10 +143,19 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         require_room(self.desc, n_envs)
         as_built, state = build_scene(self.desc, overlapping=keep_state)
         model = as_built
-        state = initial = trees.broadcast(state, n_envs) if n_envs else state
+        fresh = entities = self.desc.entities
+        if n_envs:
+            state = varied_start(as_built, trees.broadcast(state, n_envs), entities, n_envs)
+        initial = state
         kept = [member.name for member in self._members if member.uid in world.uids]
         if world.is_built:
-            model = carry_over(world.model, self._as_built, as_built, kept, n_envs)
+            old = world.model
+            if n_envs == self.n_envs:
+                fresh = tuple(entity for entity in entities if entity.name not in kept)
+            elif self._as_built is not None:
+                old = unvaried(old, self._as_built, [e for e in entities if e.name in kept])
+            model = carry_over(old, self._as_built, as_built, kept, n_envs)
+        model = varied_model(model, fresh, n_envs)
         if keep_state:
             state, initial = (
                 carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)

@@ -2,10 +2,12 @@
 
 import hashlib
 import itertools
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
 from ..assets.load import describe
+from ..assets.variants import combined
 from ..build.options import resolve
 from ..description import EntityDescription, FieldDescription
 from ..entities.emitter import Emitter
@@ -52,7 +54,7 @@ class SceneMembers:
 
     def add_entity(
         self,
-        morph: Morph,
+        morph: Morph | Sequence[Morph],
         material: Material | None = None,
         surface: Surface | None = None,
         *,
@@ -60,19 +62,24 @@ class SceneMembers:
     ) -> Any:
         """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
 
+        A list of morphs of one link each gives each environment one of them, in equal runs.
+
         Returns:
             A handle, such as a `RigidEntity`.
         """
         self._world.require_alive()
-        if not isinstance(morph, Morph):
+        morphs: Any = morph if isinstance(morph, list | tuple) and morph else [morph]
+        if not all(isinstance(each, Morph) for each in morphs):
             raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
         if not isinstance(surface, Surface | None):
             raise SceneError(f"surface must be one of js.surfaces, or None; got {surface!r}.")
         if name is None:
             name = self._free_name(
-                PurePath(getattr(morph, "file", type(morph).__name__.lower())).stem
+                PurePath(getattr(morphs[0], "file", None) or type(morphs[0]).__name__.lower()).stem
             )
-        desc = describe(name, self._next_uid(name), morph, material, self._options)
+        uid = self._next_uid(name)
+        descs = [describe(name, uid, each, material, self._options) for each in morphs]
+        desc = combined(descs) if len(descs) > 1 else descs[0]
         return self._add(desc.replace(surface=surface) if surface else desc)
 
     def add_emitter(

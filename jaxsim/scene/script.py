@@ -98,6 +98,8 @@ def _variable(name: str, taken: set[str]) -> str:
 def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen | None:
     """Its morph with absolute paths, if its files are still there and say the same."""
     morph = entity.morph
+    if getattr(entity.body, "variants", ()):
+        return None
     if not hasattr(morph, "file") and entity.solver == "rigid":
         return morph
     paths: dict[str, Any] = {}

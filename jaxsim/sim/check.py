@@ -20,8 +20,10 @@ _EXPLANATIONS = {
         'For a robot with high gains on a light link, use RigidOptions(integrator="implicitfast")',
     ),
     Status.CONTACT_OVERFLOW: (
-        "The contact buffer was full, so some contacts were dropped",
-        "Raise RigidOptions(max_contacts=)",
+        "The buffer of contacts, or that of the pairs near each other, was full, so some contacts "
+        "were dropped",
+        "Raise RigidOptions(max_contacts=), or max_collision_pairs=. A shape on terrain must be "
+        "built at about its largest size",
     ),
     Status.NEIGHBOR_OVERFLOW: (
         "A particle had more neighbours than its list holds, so some were dropped",
@@ -36,11 +38,6 @@ _EXPLANATIONS = {
         "A solve did not converge",
         'Look for crushed or tangled FEM elements. Otherwise use js.init(precision="64") or more '
         "substeps, or set tolerance= or iterations= in the solver's options",
-    ),
-    Status.UNSUPPORTED_CONTACT: (
-        "Two shapes that cannot collide with each other came within reach",
-        "Boxes, cylinders, ellipsoids and meshes collide only with planes. Use spheres and "
-        "capsules, or let them overlap with contype= and conaffinity= on the morphs",
     ),
 }
 

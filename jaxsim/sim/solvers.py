@@ -56,12 +56,11 @@ SOLVERS = {
         outputs_depend_on=lambda model: (model.links.pos, model.links.quat, model.joints),
         rows={
             **{kind: kind for kind in ("links", "joints", "dofs", "geoms", "mounts")},
-            **{kind: kind for kind in ("actuators", "couplings")},
+            **{kind: kind for kind in ("actuators", "couplings", "contact_pairs")},
             **dict.fromkeys(("links_pos", "links_quat", "links_wrench"), "links"),
             **dict.fromkeys(("qpos", "qpos0", "qpos_spring"), "qs"),
             **dict.fromkeys(("qvel", "qacc", "dofs_target", "dofs_mode"), "dofs"),
             "ctrl": "actuators",
-            "hulls": "",
         },
     ),
     "mpm": Solver(

@@ -21,7 +21,6 @@ class Status(enum.IntFlag):
     OUT_OF_BOUNDS = 8
     UNSTABLE = 16
     NOT_CONVERGED = 32
-    UNSUPPORTED_CONTACT = 64
 
 
 def flag(bit: Status, condition: Array | bool) -> Array:

@@ -56,9 +56,7 @@ def _longer(edges: Vec3, lengths: Array) -> Vec3:
     return Vec3(*(jnp.where(lengths[1] > lengths[0], c[1], c[0]) for c in edges))
 
 
-def _polished(
-    shapes: Convex, features: Features, edges: Vec3, normal: Vec3
-) -> tuple[Vec3, Array]:
+def _polished(shapes: Convex, features: Features, edges: Vec3, normal: Vec3) -> tuple[Vec3, Array]:
     """The root, and whether two edges cross there. `edges` holds four: unit vectors, or zero."""
     first = pick(edges, jnp.argmax(edges.dot(edges), axis=0)[None])
     sines = edges.cross(first).norm()

@@ -73,7 +73,9 @@ class Field(NamedTuple):
 
     def rises_beside(self, point: Vec3, normal: Vec3) -> Array:
         """Whether the surface next to a point on it crosses the plane of `normal`."""
-        dx, dy = (step * _PROBE * c[:, None].astype(step.dtype) for step, c in zip(self.cell, _CREASES))
+        dx, dy = (
+            step * _PROBE * c[:, None].astype(step.dtype) for step, c in zip(self.cell, _CREASES)
+        )
         step = Vec3(dx, dy, self.height(point + Vec3(dx, dy, 0 * dx)) - point.z)
         return jnp.any(step.dot(normal) > ALIGNED / 2 * step.norm(), axis=0)
 
@@ -132,7 +134,9 @@ def contacts(
     assert pairs.polytopes is not None, "a model with such pairs has the tables"
     ground = jax.tree.map(lambda x: x[0], pairs.a)
     field, back = Field(heights, ground.size), ground.axes.transpose()
-    shapes = materialize(Shapes(back @ (pairs.b.pos - ground.pos), back @ pairs.b.axes, pairs.b.size))
+    shapes = materialize(
+        Shapes(back @ (pairs.b.pos - ground.pos), back @ pairs.b.axes, pairs.b.size)
+    )
     sweep = shapes.pos * 0.0 if pairs.sweep is None else back @ pairs.sweep
 
     still, bounds, path, reach = lax.stop_gradient(
@@ -159,7 +163,12 @@ def contacts(
     rows = jnp.asarray(pairs.rows[1])[owner]
     other = solid.as_convex(near.moved(-origin), rows, pairs.polytopes, curved)
     down = Vec3.axis(2, x.x) * (THICKNESS + 2 * still.size.z)
-    prism = (corner - origin, Mat3(x, y, down), 0 * x.x, jnp.full_like(rows, ShapeType.HFIELD.value))
+    prism = (
+        corner - origin,
+        Mat3(x, y, down),
+        0 * x.x,
+        jnp.full_like(rows, ShapeType.HFIELD.value),
+    )
     both = jax.tree.map(
         lambda *x: jnp.stack(x), prism, (other.pos, other.frame, other.radius, other.rows)
     )
@@ -174,7 +183,9 @@ def contacts(
         None if pairs.sweep is None else sweep,
         is_inner,
     )
-    kept = _best_by_sector(found.replace(point=found.point + origin), owner, lax.stop_gradient(shapes))
+    kept = _best_by_sector(
+        found.replace(point=found.point + origin), owner, lax.stop_gradient(shapes)
+    )
     placed = kept.replace(
         point=ground.pos + ground.axes @ kept.point,
         normal=where(kept.distance < FAR / 2, ground.axes @ kept.normal, ground.axes.z),

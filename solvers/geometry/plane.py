@@ -46,7 +46,9 @@ def box(pairs: ShapePairs) -> Contact:
     plane, b = pairs.a, pairs.b
     x, y, z = (axis * half for axis, half in zip(b.axes, b.size))
     diagonals = (z + x + y, z + x - y, z - x + y, z - x - y)
-    return Contact.slots(*(_touch(plane, b.pos + where(d.dot(plane.axes.z) > 0, -d, d)) for d in diagonals))
+    return Contact.slots(
+        *(_touch(plane, b.pos + where(d.dot(plane.axes.z) > 0, -d, d)) for d in diagonals)
+    )
 
 
 def cylinder(pairs: ShapePairs) -> Contact:
@@ -59,7 +61,9 @@ def cylinder(pairs: ShapePairs) -> Contact:
     radial = materialize(downhill.direction(b.axes.x, 0.1 * safe.eps(radius) ** 0.5) * radius)
     lower, upper = b.pos + axis * b.size.z, b.pos - axis * b.size.z
     back, side = lower - radial * 0.5, radial.cross(axis) * (math.sqrt(3) / 2)
-    return Contact.slots(*(_touch(plane, p) for p in (lower + radial, upper + radial, back + side, back - side)))
+    return Contact.slots(
+        *(_touch(plane, p) for p in (lower + radial, upper + radial, back + side, back - side))
+    )
 
 
 def hull(pairs: ShapePairs) -> Contact:

@@ -60,7 +60,9 @@ def place_geoms(model: RigidModel, links: Pose) -> Shapes:
 
 def _table(values: np.ndarray) -> Array:
     """A long table that XLA must not fold into the code that reads it, which takes it seconds."""
-    return lax.optimization_barrier(jnp.asarray(values)) if values.size > 1024 else jnp.asarray(values)
+    return (
+        lax.optimization_barrier(jnp.asarray(values)) if values.size > 1024 else jnp.asarray(values)
+    )
 
 
 def _on_terrain(model: RigidModel, group: PairGroup, pairs: ShapePairs) -> tuple[Contact, Array]:

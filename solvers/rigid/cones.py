@@ -76,7 +76,9 @@ class EllipticCones(ContactPenalty):
     def gradient(self, residual: Array) -> Array:
         stick, slide, depth, _, drags = self._zones(residual)
         normal, *tangents = residual
-        return jnp.stack([stick * normal + slide * depth, *(d * t for d, t in zip(drags, tangents))])
+        return jnp.stack(
+            [stick * normal + slide * depth, *(d * t for d, t in zip(drags, tangents))]
+        )
 
     def curvature(self, residual: Array) -> tuple[list[Array], list[Array], list[Array]]:
         stick, slide, depth, slopes, drags = self._zones(residual)

@@ -87,7 +87,9 @@ class LinkJacobian(ContactJacobian):
         motion = take(sum_over(self.topology.moves, self.axes * rates), self.links)
         relative = Spatial(motion.angular, motion.at(self.arms))
         relative = jax.tree.map(lambda c: c[1] - c[0], relative)
-        rows = [axis.dot(part) for part in (relative.linear, relative.angular) for axis in self.frame]
+        rows = [
+            axis.dot(part) for part in (relative.linear, relative.angular) for axis in self.frame
+        ]
         return stack(rows[: self.n_rows])
 
     def _onto_links(self, rows: Array) -> Array:
@@ -100,7 +102,9 @@ class LinkJacobian(ContactJacobian):
         rows = [*forces, *[0 * forces[0]] * (6 - self.n_rows)]
         wrench = Spatial(self.frame @ Vec3(*rows[3:]), self.frame @ Vec3(*rows[:3]))
         wrench = jax.tree.map(lambda c: jnp.stack([-c, c]), materialize(wrench))
-        total = self._onto_links(stack((wrench.angular + self.arms.cross(wrench.linear), wrench.linear)))
+        total = self._onto_links(
+            stack((wrench.angular + self.arms.cross(wrench.linear), wrench.linear))
+        )
         on_links = Spatial(Vec3(*total[:3]), Vec3(*total[3:]))
         return self.axes.dot(sum_over(self.topology.moves.T, on_links))
 

@@ -65,7 +65,9 @@ def derive(
     lever = jnp.where(size[a] > 0, jnp.minimum(size[a], size[b]), size[b])
     bounce = geoms.restitution
     bounce = None if bounce is None else jnp.maximum(bounce[a], bounce[b])
-    return Coefficients(safe.divide(model.contact_stiffness, mobility(model, inverse)), lever, bounce)
+    return Coefficients(
+        safe.divide(model.contact_stiffness, mobility(model, inverse)), lever, bounce
+    )
 
 
 def horizon(
@@ -92,11 +94,15 @@ def blank_memory(slots: int, n_rows: int) -> ContactMemory:
 def _recall(memory: ContactMemory, contacts: Contacts, frame: Mat3, n_rows: int) -> Array:
     """The forces of the last step in the rows of this one, and zero for a new contact."""
     method = "compare_all" if len(memory.keys) <= 128 else "scan_unrolled"
-    slot = jnp.minimum(jnp.searchsorted(memory.keys, contacts.key, method=method), len(memory.keys) - 1)
+    slot = jnp.minimum(
+        jnp.searchsorted(memory.keys, contacts.key, method=method), len(memory.keys) - 1
+    )
     known = (memory.keys[slot] == contacts.key) & contacts.filled
     normal, *held = jnp.where(known[None], memory.held[:, slot], 0.0)
     rows = [normal, frame.y.dot(Vec3(*held[:3])), frame.z.dot(Vec3(*held[:3]))]
-    return jnp.stack(rows + [axis.dot(Vec3(*held[3:])) for axis, _ in zip(frame, range(n_rows - 3))])
+    return jnp.stack(
+        rows + [axis.dot(Vec3(*held[3:])) for axis, _ in zip(frame, range(n_rows - 3))]
+    )
 
 
 def _memorize(forces: Array, contacts: Contacts, frame: Mat3) -> ContactMemory:

@@ -20,7 +20,9 @@ def impulsive(
     found = motion.solution
     qpos = coordinates.integrate(model.topology, state.qpos, h * (state.qvel + h * found.drift))
     qvel = state.qvel + h * found.qacc
-    return state.replace(qpos=qpos, qvel=qvel, qacc=found.qacc, contacts=found.memory), motion.status
+    return state.replace(
+        qpos=qpos, qvel=qvel, qacc=found.qacc, contacts=found.memory
+    ), motion.status
 
 
 def implicit_in_velocity(

@@ -21,7 +21,9 @@ from .softness import Response
 _MIX_SOFTNESS = {"average": softness.average, "series": softness.series}
 
 
-def derive(model: RigidModel, pairs: PairParameters, inverse: InverseInertia, dt: Array) -> Response:
+def derive(
+    model: RigidModel, pairs: PairParameters, inverse: InverseInertia, dt: Array
+) -> Response:
     structure, geoms = model.structure, model.geoms
     (a, b), (tied, winner), link = structure.pair_table, precedence(model), structure.geom_links
 

@@ -148,7 +148,9 @@ def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Ar
     unfinished = zero == 0
     if start.solved_before is not None:
         unfinished = (start.solved_before == 0) | is_unfinished(imbalance, gradient, 0.0)
-    first = _Iterate(start.qacc + zero, imbalance + zero, residuals, guides, gradient, unfinished, zero)
+    first = _Iterate(
+        start.qacc + zero, imbalance + zero, residuals, guides, gradient, unfinished, zero
+    )
     end = lax.while_loop(lambda at: at.unfinished & (at.steps < budget.iterations), improve, first)
     return end.qacc, end.unfinished.astype(zero.dtype)
 

@@ -56,10 +56,14 @@ def mix(model: RigidModel) -> PairParameters:
 
     def mixed(own: Array | None) -> Array:
         own = jnp.zeros_like(geoms.friction) if own is None else own
-        both = jnp.where(tied, _MIX_FRICTION[structure.friction_mixing](own[a], own[b]), own[winner])
+        both = jnp.where(
+            tied, _MIX_FRICTION[structure.friction_mixing](own[a], own[b]), own[winner]
+        )
         return jnp.where(borrows[a] | borrows[b], jnp.maximum(own[a], own[b]), both)
 
-    slide, twist, roll = map(mixed, (geoms.friction, geoms.torsional_friction, geoms.rolling_friction))
+    slide, twist, roll = map(
+        mixed, (geoms.friction, geoms.torsional_friction, geoms.rolling_friction)
+    )
     rows = with_listed(model, (slide, slide, twist, roll, roll), lambda p: tuple(p.friction.T))
     friction = [jnp.where(structure.pair_condim > k + 1, mu, 0.0) for k, mu in enumerate(rows)]
 

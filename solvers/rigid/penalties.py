@@ -117,7 +117,9 @@ class ContactPenalty(Penalty):
         return self.jacobian.lift(gradient)
 
     def add_hessian(self, matrix: Blocks, curvature: Any) -> Blocks:
-        return self.jacobian.add_product(matrix, self.apply, materialize(curvature), self.weight > 0)
+        return self.jacobian.add_product(
+            matrix, self.apply, materialize(curvature), self.weight > 0
+        )
 
 
 class Springs(ContactPenalty):

@@ -1,0 +1,90 @@
+"""Sorting the pairs of geoms by collider, and how much room a step has for what it finds."""
+
+import collections
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..options import RigidOptions
+from ..solvers.geometry import height_field
+from ..solvers.geometry.pairs import CURVED, family, most_contacts
+from ..solvers.geometry.shapes import ShapeType
+from ..solvers.rigid.model import PairGroup
+from .collision_pairs import Pair, Placed
+
+
+class Room(NamedTuple):
+    pairs: tuple[tuple[int, int], ...]
+    groups: tuple[PairGroup, ...]
+    max_contacts: int
+
+
+def _by_tree(geoms: Iterable[Placed]) -> list[list[Placed]]:
+    """The moving ones of each tree. Of an entity with variants, those of the one with most."""
+    found = collections.defaultdict(lambda: collections.defaultdict(list))  # type: ignore[var-annotated]
+    for item in {item.row: item for item in geoms if item.body >= 0}.values():
+        found[item.entity.name, item.tree][item.geom.variant].append(item)
+    return [max(variants.values(), key=len) for variants in found.values()]
+
+
+def _default_contacts(runs: dict[str, list[Pair]], n_dofs: int, options: RigidOptions) -> int:
+    """Room to lie flat on the floor, to hold every joint still, or to lie in a pile."""
+    grounded = [b for name, run in runs.items() if name.startswith("plane") for _, b in run]
+    planes = min(2, max(collections.Counter(b.row for b in grounded).values(), default=0))
+    lying = [most_contacts(ShapeType.PLANE, b.geom.type) for own in _by_tree(grounded) for b in own]
+    flat = [run for name, run in runs.items() if not name.startswith(("plane", "rounded"))]
+    piled = sum(12 + 4 * len(own) for own in _by_tree(x for run in flat for p in run for x in p))
+    if options.contact_model == "coulomb":  # it takes in what is about to touch as well
+        n_dofs += 2 * len(_by_tree(x for pair in runs.get("rounded", ()) for x in pair))
+    return max(planes * sum(lying), n_dofs + 8, piled + 16 * bool(piled))
+
+
+def _window(field: Placed, item: Placed) -> tuple[int, int]:
+    assert field.geom.heights is not None, "it is a height field"
+    x, y, z = item.geom.size
+    radius = {ShapeType.CAPSULE: x + z, ShapeType.CYLINDER: math.hypot(x, z)}.get(
+        item.geom.type, math.hypot(x, y, z) if item.geom.type >= ShapeType.BOX else max(x, y, z)
+    )
+    nx, ny = (
+        min(height_field.window(radius, 2 * half / (n - 1)), n - 1)
+        for half, n in zip(field.geom.size, field.geom.heights.array.shape)
+    )
+    return nx, ny
+
+
+def _terrain_group(run: list[Pair], start: int, options: RigidOptions) -> PairGroup:
+    """Room for the largest shape of each tree to lie on the ground, and the others to touch it."""
+    windows = {b.row: _window(a, b) for a, b in run}
+    counts = {row: 2 * nx * ny for row, (nx, ny) in windows.items()}
+    trees = _by_tree(b for _, b in run)
+    usual = sum(max(counts[b.row] for b in own) + 8 * (len(own) - 1) for own in trees)
+    capacity = min(options.max_collision_pairs or usual or 8, sum(counts.values()))
+    return PairGroup("terrain", start, start + len(run), capacity, tuple(windows.values()))
+
+
+def arrange(pairs: Sequence[Pair], n_dofs: int, options: RigidOptions) -> Room:
+    runs: dict[str, list[Pair]] = collections.defaultdict(list)
+    for a, b in sorted(pairs, key=lambda pair: (pair[0].geom.type, pair[1].geom.type)):
+        name = family(a.geom.type, b.geom.type)
+        runs[f"terrain {a.row}" if a.geom.type == ShapeType.HFIELD else name].append((a, b))
+    possible = sum(most_contacts(a.geom.type, b.geom.type) for a, b in pairs)
+    contacts = options.max_contacts or _default_contacts(runs, n_dofs, options)
+    groups = []
+    for start, (name, run) in zip(
+        itertools.accumulate(map(len, runs.values()), initial=0), runs.items()
+    ):
+        if name.startswith("terrain"):
+            groups.append(_terrain_group(run, start, options))
+            continue
+        capacity = len(run)
+        if name == "rounded":  # these cost hardly more to collide than to sort out
+            capacity = options.max_collision_pairs or (
+                contacts if len(run) > 2 * contacts else capacity
+            )
+        elif name == "solid":
+            name = "curved" if any(x.geom.type in CURVED for pair in run for x in pair) else "flat"
+            capacity = options.max_collision_pairs or max(contacts // 2, 8)
+        groups.append(PairGroup(name, start, start + len(run), min(capacity, len(run))))
+    rows = tuple((a.row, b.row) for run in runs.values() for a, b in run)
+    return Room(rows, tuple(groups), min(contacts, possible))

@@ -142,7 +142,7 @@ def test_a_mesh_of_a_box_weighs_as_the_box(closed, tmp_path):
     mesh = trimesh.creation.box((0.2, 0.4, 0.6)).apply_translation((1, 0, 0))
     mesh.faces = mesh.faces if closed else mesh.faces[:-2]
     mesh.export(tmp_path / "box.obj")
-    ours = read(js.morphs.Mesh(file=tmp_path / "box.obj", scale=0.5)).links[0].desc
+    ours = read(js.morphs.Mesh(file=tmp_path / "box.obj", scale=0.5, decompose=False)).links[0].desc
     box = read(js.morphs.Box(size=(0.1, 0.2, 0.3))).links[0].desc
     assert ours.mass == pytest.approx(box.mass) and ours.com == pytest.approx((0.5, 0, 0))
     np.testing.assert_allclose(ours.inertia, box.inertia, atol=1e-9)
@@ -181,13 +181,48 @@ TENDON = '<tendon><fixed name="t" {}><joint joint="j" coef="1"/></fixed></tendon
         ("top", '<equality><connect body1="a" anchor="0 0 0"/></equality>', "connect equality"),
         ("body", 'gravcomp="1"', "gravcomp in body 'a'"),
         ("joint", 'damping="1 2"', "polynomial damping in joint 'j'"),
-        ("geom", 'condim="6"', "condim"),
+        ("geom", 'adhesion="1"', "adhesion in geom"),
     ],
 )
 def test_an_unsupported_mjcf_feature_is_named(place, text, message, write):
     parts = dict.fromkeys(("top", "body", "joint", "geom"), "") | {place: text}
     with pytest.raises(js.AssetError, match=message):
         read(MJCF(file=write(ARM.format(**parts))))
+
+
+PAIRED = """<mujoco><worldbody><geom name="floor" type="plane" size="1 1 1" condim="1"/>
+  <body><freejoint/><geom size=".1" condim="4"/>
+  <geom name="ball" size=".1" condim="6" friction=".5 .02 .003" margin=".02" gap=".01" contype="0"
+    conaffinity="0" {geom}/></body></worldbody>
+  <contact><pair geom1="ball" geom2="floor" condim="4" friction=".1 .2 .3 .4 .5" margin=".04"
+    gap=".03" solref=".05 2" {pair}/></contact></mujoco>"""
+
+
+def test_mjcf_contact_parameters_are_read(write):
+    morph = MJCF(file=write(PAIRED.format(geom="", pair="")))
+    desc = read(morph).desc
+    (pair,), ball = desc.body.contact_pairs, desc.body.geoms[2]
+    assert [(g.frictional, g.condim) for g in desc.body.geoms] == [(False, 3), (True, 4), (True, 6)]
+    assert (ball.torsional_friction, ball.rolling_friction, ball.gap) == (0.02, 0.003, 0.01)
+    assert {pair.first, pair.second} == {0, 2} and pair.friction == (0.1, 0.2, 0.3, 0.4, 0.5)
+    assert (pair.condim, pair.margin, pair.gap, pair.softness.solref) == (4, 0.04, 0.03, (0.05, 2))
+    assert desc.file_options["rigid"]["contact_model"] == "mujoco"
+    assert not read(morph.replace(collision=False)).desc.body.contact_pairs
+
+
+@pytest.mark.parametrize(
+    ("geom", "pair", "message"),
+    [
+        ("", 'solreffriction=".02 1"', "solreffriction in pair"),
+        ("", 'adhesion="1"', "adhesion in pair"),
+        ('surfacevel="1 0 0 0 0 0"', "", "surface velocity in geom 'ball'"),
+    ],
+)
+def test_what_a_pair_cannot_hold_is_named(geom, pair, message, write):
+    morph = MJCF(file=write(PAIRED.format(geom=geom, pair=pair)))
+    with pytest.raises(js.AssetError, match=message):
+        read(morph)
+    read(morph.replace(collision=False))
 
 
 def test_which_geoms_may_touch():

@@ -4,13 +4,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 from .. import morphs
 from ..errors import AssetError, JaxsimWarning
 from .mesh import read_surface, require_faces
+from .mesh_parts import first_alike
 from .placing import existing
 from .solids import require_room
 
@@ -20,7 +18,6 @@ Mesh = tuple[np.ndarray, np.ndarray]
 _DEFAULT_RESOLUTION = 20
 _BYTES_A_POINT = 4000
 _COARSER = "Lower the morph's resolution=."
-_SAME = 1e-6  # of the mesh's size: vertices that are nearer are one
 _THINNEST = 1e-4  # a face's height over its longest edge
 
 
@@ -43,16 +40,8 @@ def sheet(name: str, morph: morphs.Sheet) -> Mesh:
     return np.pad(flat, ((0, 0), (0, 1))), corners[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
 
 
-def _firsts(points: np.ndarray) -> np.ndarray:
-    """For each point, the first that is in the same place."""
-    close = cKDTree(points).query_pairs(_SAME * np.ptp(points, axis=0).max(), output_type="ndarray")
-    graph = coo_array((np.ones(len(close)), tuple(close.T)), shape=(len(points),) * 2)
-    labels = connected_components(graph, directed=False)[1]
-    return np.asarray(np.unique(labels, return_index=True)[1][labels])
-
-
 def _mended(points: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
-    firsts = _firsts(points)
+    firsts = first_alike(points)
     faces = firsts[faces]
     sides = points[np.roll(faces, 1, axis=1)] - points[faces]
     area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)

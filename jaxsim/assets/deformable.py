@@ -105,6 +105,14 @@ def _web(name: str, morph: morphs.Morph, law: str) -> tuple[np.ndarray, np.ndarr
 def deformable_body(
     name: str, morph: morphs.Morph, material: Soft, options: SceneOptions
 ) -> Particles | Tetrahedra | Web:
+    for argument in ("decompose", "concavity", "hull_error"):
+        if getattr(morph, argument, None) is not None:
+            raise SceneError(
+                f"{argument}= shapes the hulls of a rigid mesh. Leave it out of one that is "
+                f"{type(material).__qualname__}."
+            )
+    if isinstance(morph, morphs.Terrain):
+        raise SceneError("A Terrain is rigid. Give it the material Rigid(), or none.")
     turn, fields = to_matrix(orientation(morph)), dict[str, Any]()
     if isinstance(material, Fibred):
         direction = turn @ material.muscle_direction / np.linalg.norm(material.muscle_direction)

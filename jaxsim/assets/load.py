@@ -14,6 +14,7 @@ from ..solvers.geometry import mass
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
 from .placing import existing, orientation
+from .terrain import terrain_look, terrain_shape
 
 
 def describe(
@@ -58,7 +59,7 @@ def describe(
     changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
     if "friction" in stuff.model_fields_set:
         changes.update(friction=stuff.friction, frictional=True)
-    elif material is None and isinstance(morph, morphs.Plane):
+    elif material is None and isinstance(morph, morphs.Plane | morphs.Terrain):
         changes.update(friction=0.0, borrows_friction=True)
     body = body.replace(
         geoms=[_with_surface(geom, stuff, changes) for geom in body.geoms],
@@ -94,33 +95,42 @@ def _shape(morph: morphs.Morph) -> dict[str, Any]:
             return {"type": ShapeType.BOX, "size": np.array(size) / 2}
         case morphs.Ellipsoid(size=size):
             return {"type": ShapeType.ELLIPSOID, "size": np.array(size) / 2}
-        case morphs.Mesh(file=file, scale=scale):
-            from .mesh import read_mesh
-
-            hull, centre, half = read_mesh(existing(file), np.array(scale))
-            return {"type": ShapeType.MESH, "size": half, "pos": centre, "hull": hull}
+        case morphs.Terrain():
+            return terrain_shape(morph)
     raise SceneError(f"{morph!r} has no shape. Use one of js.morphs, such as Sphere().")
 
 
 def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies:
-    geom = Geom(name=name, link=0, density=density, **_shape(morph))
-    volume, centroid, spread = mass.moments(np, geom.type, np.array(geom.size), geom.hull)
+    if isinstance(morph, morphs.Mesh):
+        from .mesh import read_surface
+        from .rigid_mesh import rigid_mesh
+
+        path = existing(morph.file)
+        surface = read_surface(path, np.array(morph.scale))
+        mesh = rigid_mesh(*surface, str(path), morph, morph.decomposes(True))
+        geoms, (volume, com, spread) = mesh.geoms(name, density, link=0), mesh.solid
+    else:
+        geoms = [Geom(name=name, link=0, density=density, **_shape(morph))]
+        volume, centroid, spread = mass.moments(np, geoms[0].type, np.array(geoms[0].size))
+        com = np.add(geoms[0].pos, centroid)
     link = Link(
         name=name,
         parent=-1,
         mass=density * volume,
-        com=np.add(geom.pos, centroid),
+        com=com,
         inertia=density * volume * mass.inertia_from_spread(np, spread),
     )
     joints = () if morph.fixed else (Joint(name=name, type=JointType.FREE, link=0),)
-    vgeoms = (_look(morph, geom),) if morph.visualization else ()
-    return RigidBodies(links=(link,), joints=joints, geoms=(geom,), vgeoms=vgeoms)
+    vgeoms = (_look(name, morph, geoms[0]),) if morph.visualization else ()
+    return RigidBodies(links=(link,), joints=joints, geoms=geoms, vgeoms=vgeoms)
 
 
-def _look(morph: morphs.Morph, geom: Geom) -> VisualGeom:
-    look = VisualGeom(name=geom.name, type=geom.type, link=0, size=geom.size)
+def _look(name: str, morph: morphs.Morph, geom: Geom) -> VisualGeom:
+    look = VisualGeom(name=name, type=geom.type, link=0, size=geom.size)
     if isinstance(morph, morphs.Mesh):
         from .appearance import read_pieces
 
         look = look.replace(size=morph.scale, pieces=read_pieces(existing(morph.file)))
+    elif isinstance(morph, morphs.Terrain):
+        look = look.replace(pos=geom.pos, **terrain_look(geom))
     return look

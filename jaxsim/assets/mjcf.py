@@ -7,26 +7,15 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..description import (
-    UNBOUNDED,
-    Actuator,
-    Coupling,
-    Geom,
-    Joint,
-    Link,
-    RigidBodies,
-    Softness,
-)
+from ..description import UNBOUNDED, Actuator, Coupling, Joint, Link, RigidBodies, Softness
 from ..errors import AssetError, JaxsimWarning
 from ..morphs import MJCF
-from ..solvers.geometry.mass import moments
-from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
+from .mjcf_geoms import SHAPES, read_geoms, read_pairs
 from .mjcf_support import name_of, unsupported
 from .mjcf_visuals import read_visuals
 from .rotations import to_matrix
 
-_SHAPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind.name}")): kind for kind in ShapeType}
 _JOINTS = {int(getattr(mujoco.mjtJoint, f"mjJNT_{kind.name}")): kind for kind in JointType}
 _SLIDES_ONLY = 2  # the value of `body_simple` for which MuJoCo takes a body as a point mass
 
@@ -41,16 +30,17 @@ def read_mjcf(path: Path, morph: MJCF) -> tuple[RigidBodies, dict[str, dict[str,
         )
     if m.nbody == 1 and not m.ngeom:
         raise AssetError(f"{path} has no bodies or geoms. Load the file that includes it.")
-    geoms = [g for g in range(m.ngeom) if m.geom_type[g] in _SHAPES]
+    geoms = [g for g in range(m.ngeom) if m.geom_type[g] in SHAPES]
     # The world is a link only if it has shapes. Other bodies are roots, so each can be moved alone.
     skipped = 0 if 0 in m.geom_bodyid[geoms] else 1
-    authored = {geom.id: geom for geom in spec.geoms}
-    shapes = {g: _geom(m, g, skipped, authored[g], path) for g in geoms}
+    shapes = read_geoms(spec, m, geoms, skipped, path, morph)
+    firsts = {g: pieces[0] for g, pieces in shapes.items()}
     body = RigidBodies(
         links=[_link(m, b, skipped) for b in range(skipped, m.nbody)],
         joints=[_joint(m, j, skipped) for j in range(m.njnt)],
-        geoms=list(shapes.values()),
-        vgeoms=read_visuals(m, shapes) if morph.visualization else [],
+        geoms=[geom for pieces in shapes.values() for geom in pieces],
+        contact_pairs=read_pairs(m, shapes) if morph.collision else [],
+        vgeoms=read_visuals(m, firsts) if morph.visualization else [],
         actuators=[_actuator(m, a) for a in range(m.nactuator)],
         couplings=[_coupling(m, e) for e in range(m.neq) if m.eq_active0[e]],
         excludes=[
@@ -98,6 +88,7 @@ def _options(option: Any) -> dict[str, dict[str, Any]]:
     return {
         "sim": {"dt": option.timestep, "gravity": gravity},
         "rigid": {
+            "contact_model": "mujoco",
             "integrator": word(mujoco.mjtIntegrator, option.integrator),
             "cone": word(mujoco.mjtCone, option.cone),
             "impratio": option.impratio,
@@ -144,42 +135,6 @@ def _joint(m: Any, j: int, skipped: int) -> Joint:
         limit_margin=m.jnt_margin[j],
         limit_softness=Softness(solref=m.jnt_solref[j], solimp=m.jnt_solimp[j]),
         actuator_force_range=m.jnt_actfrcrange[j] if m.jnt_actfrclimited[j] else UNBOUNDED,
-    )
-
-
-def _geom(m: Any, g: int, skipped: int, authored: Any, path: Path) -> Geom:
-    kind, size, pos, hull = _SHAPES[m.geom_type[g]], m.geom_size[g], m.geom_pos[g], None
-    if kind == ShapeType.PLANE:
-        size = np.zeros(3)
-    elif kind == ShapeType.SPHERE:
-        size = size[[0, 0, 0]]
-    elif kind in (ShapeType.CAPSULE, ShapeType.CYLINDER):
-        size = size[[0, 0, 1]]
-    elif kind == ShapeType.MESH:
-        from .mesh import summarize  # trimesh is slow to import, and most files have no mesh
-
-        i = m.geom_dataid[g]
-        vertices = m.mesh_vert[m.mesh_vertadr[i] :][: m.mesh_vertnum[i]].astype(float)
-        faces = m.mesh_face[m.mesh_faceadr[i] :][: m.mesh_facenum[i]]
-        hull, centre, size = summarize(vertices, faces, f"{path}: mesh {name_of(m, 'mesh', i)!r}")
-        pos = pos + to_matrix(m.geom_quat[g]) @ centre
-    volume = moments(np, kind, size, hull)[0]
-    return Geom(
-        name=name_of(m, "geom", g),
-        type=kind,
-        link=m.geom_bodyid[g] - skipped,
-        size=size,
-        pos=pos,
-        quat=m.geom_quat[g],
-        hull=hull,
-        density=authored.mass / volume if volume and authored.mass >= 0 else authored.density,
-        friction=m.geom_friction[g, 0],
-        frictional=m.geom_condim[g] > 1,
-        margin=m.geom_margin[g],
-        priority=m.geom_priority[g],
-        softness=Softness(solref=m.geom_solref[g], solimp=m.geom_solimp[g]),
-        contype=m.geom_contype[g],
-        conaffinity=m.geom_conaffinity[g],
     )
 
 

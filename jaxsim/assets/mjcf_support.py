@@ -26,12 +26,17 @@ def _among(values: np.ndarray, enum: Any, *names: str) -> np.ndarray:
     return np.isin(values, wanted)
 
 
+def touching(m: Any) -> np.ndarray:
+    """Which geoms have a mask, or are in a <pair>."""
+    paired = np.isin(np.arange(m.ngeom), [m.pair_geom1, m.pair_geom2])
+    return np.asarray(paired | (m.geom_contype != 0) | (m.geom_conaffinity != 0))
+
+
 def _scene_features(m: Any) -> Iterator[str]:
     option = m.opt
     present = {
         "flex": m.nflex,
         "plugin": m.nplugin,
-        "explicit contact <pair>": m.npair,
         "fluid drag (option density or viscosity)": option.density or option.viscosity,
         "option noslip_iterations": option.noslip_iterations,
         "option actuatorgroupdisable": option.disableactuator,
@@ -56,12 +61,12 @@ def _element_features(m: Any, collision: bool) -> Iterator[tuple[str, str, np.nd
     yield "polynomial damping", "joint", m.dof_dampingpoly.any(axis=1)[m.jnt_dofadr]
     yield "plastic spring (springyield)", "joint", m.jnt_springyield != 0
 
-    touches = collision & ((m.geom_contype != 0) | (m.geom_conaffinity != 0))
-    yield "height field", "geom", touches & _among(m.geom_type, mujoco.mjtGeom, "HFIELD")
+    touches = collision & touching(m)
     yield "signed distance field", "geom", touches & _among(m.geom_type, mujoco.mjtGeom, "SDF")
-    yield "torsional or rolling friction (condim 4 or 6)", "geom", touches & (m.geom_condim > 3)
     yield "adhesion", "geom", touches & (m.geom_adhesion != 0)
     yield "surface velocity", "geom", touches & m.geom_surfacevel.any(axis=1)
+    yield "adhesion", "pair", collision & (m.pair_adhesion != 0)
+    yield "solreffriction", "pair", collision & m.pair_solreffriction.any(axis=1)
 
     for name in ("limited", "stiffness", "damping", "frictionloss", "armature"):
         yield f"tendon force ({name})", "tendon", getattr(m, f"tendon_{name}") != 0

@@ -10,6 +10,8 @@ import numpy as np
 from ..data import Data
 from ..description import Geom, Paint, Piece, VisualGeom
 from ..solvers.geometry.shapes import ShapeType
+from .mjcf_support import name_of
+from .terrain import terrain_look
 
 _UNSET_RGBA = (0.5, 0.5, 0.5, 1.0)  # any other colour of a geom replaces its material's
 _COLOR_LAYERS = [
@@ -39,7 +41,7 @@ def _piece(m: Any, i: int) -> Piece:
 
 
 def read_visuals(m: Any, geoms: Mapping[int, Geom]) -> list[VisualGeom]:
-    """One for each geom, by its index in the compiled file."""
+    """One for each geom, by its index in the compiled file. Any piece stands for a mesh."""
     texture, piece = (functools.cache(functools.partial(read, m)) for read in (_texture, _piece))
 
     def paint(g: int) -> Paint:
@@ -59,20 +61,21 @@ def read_visuals(m: Any, geoms: Mapping[int, Geom]) -> list[VisualGeom]:
         )
 
     def shape(g: int, geom: Geom) -> dict[str, Any]:
+        if geom.type == ShapeType.HFIELD:
+            return terrain_look(geom)
         if geom.type == ShapeType.MESH:
             return {"size": (1, 1, 1), "pieces": [piece(int(m.geom_dataid[g]))]}
         return {"size": m.geom_size[g] * (1, 1, 0) if geom.type == ShapeType.PLANE else geom.size}
 
     return [
         VisualGeom(
-            name=geom.name,
-            type=geom.type,
+            name=name_of(m, "geom", g),
             link=geom.link,
             pos=m.geom_pos[g],
             quat=geom.quat,
             paint=paint(g),
             group=m.geom_group[g],
-            **shape(g, geom),
+            **{"type": geom.type} | shape(g, geom),
         )
         for g, geom in geoms.items()
     ]

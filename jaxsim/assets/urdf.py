@@ -47,6 +47,8 @@ def read_urdf(path: Path, morph: URDF) -> RigidBodies:
 
     # A file may state its own floating base, as a joint to a root that stands for the world.
     floating = [i for i, (_, joint) in enumerate(tree) if _floats_on(joint, tree[0][0])]
+    kinds = {joint.text("type") for _, joint in tree if joint is not None}
+    decompose = morph.decomposes(kinds <= {"fixed", "floating"})
 
     links, joints, geoms, mimics = [], [], [], []
     for i, (link, joint) in enumerate(tree):
@@ -65,8 +67,9 @@ def read_urdf(path: Path, morph: URDF) -> RigidBodies:
                 mimics += [(moving.name, mimic) for mimic in joint.all("mimic")]
         links.append(Link(name=name, **placement, **_inertial(link)))
         for k, shape in enumerate(link.all("collision") if morph.collision else []):
-            geom = read_collision(shape, shape.node.get("name") or f"{name}_{k}", i, morph)
-            geoms.append(geom.replace(**_surface(link)))
+            label = shape.node.get("name") or f"{name}_{k}"
+            pieces = read_collision(shape, label, i, morph, decompose)
+            geoms += [geom.replace(**_surface(link)) for geom in pieces]
     couplings = [_coupling(name, mimic, joints) for name, mimic in mimics]
     joints = _start_within_limits(joints, couplings)
     base = floating[0] if floating else 0

@@ -11,7 +11,7 @@ from ..errors import AssetError, JaxsimWarning, listing
 from ..morphs import URDF
 from ..solvers.geometry.shapes import ShapeType
 from .packages import candidates
-from .rotations import from_euler, to_matrix
+from .rotations import from_euler
 from .xml import Element
 
 
@@ -34,6 +34,11 @@ def _shape(element: Element) -> tuple[Element, dict[str, Any]]:
         size = np.append(shape.sizes("radius").repeat(2), shape.sizes("length") / 2)
     elif shape.tag == "mesh":
         size = shape.numbers("scale", 3, (1, 1, 1))
+        if not size.all():
+            raise shape.error(
+                f"a scale of zero leaves nothing of {shape.text('filename')}. Give three nonzero "
+                'numbers, such as scale="1 1 1".'
+            )
     else:
         raise shape.error(
             f"jaxsim does not support <{shape.tag}>. Use a box, sphere, cylinder, capsule or mesh."
@@ -53,15 +58,18 @@ def _file(element: Element, morph: URDF, what: str, switch: str) -> Path:
     )
 
 
-def read_collision(collision: Element, name: str, link: int, morph: URDF) -> Geom:
+def read_collision(
+    collision: Element, name: str, link: int, morph: URDF, decompose: bool
+) -> list[Geom]:
     shape, fields = _shape(collision)
-    if shape.tag == "mesh":
-        from .mesh import read_mesh  # trimesh is slow to import
+    if shape.tag != "mesh":
+        return [Geom(name=name, link=link, **fields)]
+    from .mesh import read_surface  # trimesh is slow to import
+    from .rigid_mesh import rigid_mesh
 
-        path = _file(shape, morph, "collision mesh", "collision")
-        fields["hull"], centre, fields["size"] = read_mesh(path, fields["size"])
-        fields["pos"] = fields["pos"] + to_matrix(fields["quat"]) @ centre
-    return Geom(name=name, link=link, **fields)
+    path = _file(shape, morph, "collision mesh", "collision")
+    mesh = rigid_mesh(*read_surface(path, fields["size"]), str(path), morph, decompose)
+    return mesh.geoms(name, link=link, pos=fields["pos"], quat=fields["quat"])
 
 
 class _Visuals:

@@ -1,21 +1,13 @@
 """Tetrahedra from files: read with meshio, or made inside a surface with fTetWild."""
 
-import contextlib
-import hashlib
 import importlib
-import shutil
-import subprocess
-import sys
-import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data import Data
-from ..errors import AssetError, JaxsimWarning, listing
-from ..runtime import cache_folder
+from ..errors import AssetError, listing
+from . import cached_runs
 from .tetrahedra import Mesh, require_room
 
 READERS = {".msh": "gmsh", ".vtk": "vtk", ".vtu": "vtu"}
@@ -23,7 +15,6 @@ READERS = {".msh": "gmsh", ".vtk": "vtk", ".vtu": "vtu"}
 _INSTALL = {"meshio": "meshio", "pytetwild": "pytetwild pyvista"}
 _SOLID_CELLS = ("hexahedron", "wedge", "pyramid", "polyhedron")
 
-# In a process of its own, since it leaves files about, and a crash would end the user's.
 _MESHER = """
 import numpy as np, pytetwild
 given = np.load("in.npz")
@@ -33,6 +24,9 @@ points, tets = pytetwild.tetrahedralize(
 )
 np.savez("out.npz", points=points, tets=tets)
 """
+_FTETWILD = cached_runs.Tool(
+    "fTetWild", "tetrahedra", _MESHER, ("points", "tets"), "Try another resolution=."
+)
 
 
 def _extra(package: str, path: Path) -> Any:
@@ -63,11 +57,6 @@ def read_tetrahedra(path: Path) -> Mesh:
     return np.asarray(mesh.points, float), np.concatenate(tets).astype(int)
 
 
-def _loaded(path: Path) -> Mesh:
-    with np.load(path) as made:
-        return made["points"].astype(float), made["tets"].astype(int)
-
-
 def mesh_surface(name: str, path: Path, surface: Any, resolution: int) -> Mesh:
     """`surface` is a `trimesh.Trimesh`. It is followed to a twentieth of a cell.
 
@@ -80,26 +69,5 @@ def mesh_surface(name: str, path: Path, surface: Any, resolution: int) -> Mesh:
     require_room(name, float(np.maximum(size / size.max() * resolution, 1).prod()))
     edge = size.max() / resolution / np.linalg.norm(size)
     given = {"vertices": surface.vertices, "faces": surface.faces, "edge": edge}
-    content = _MESHER + "".join(Data(value).digest for value in given.values())
-    kept = cache_folder() / "tetrahedra" / f"{hashlib.sha256(content.encode()).hexdigest()}.npz"
-    with contextlib.suppress(Exception):  # whatever is wrong with it, it can be made again
-        return _loaded(kept)
-    _extra("pytetwild", path)
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "in.npz"), **given)
-        command = [sys.executable, "-c", _MESHER]
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if result.returncode:
-            cause = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
-            raise AssetError(f"fTetWild cannot mesh {path} ({cause}). Try another resolution=.")
-        try:
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(Path(folder, "out.npz"), kept)
-        except OSError as error:
-            warnings.warn(
-                f"The tetrahedra of {path} cannot be kept ({error}), so the next run will make "
-                "others. Set XDG_CACHE_HOME to a folder that can be written.",
-                JaxsimWarning,
-                stacklevel=2,
-            )
-        return _loaded(Path(folder, "out.npz"))
+    points, tets = cached_runs.run(_FTETWILD, given, str(path), lambda: _extra("pytetwild", path))
+    return points.astype(float), tets.astype(int)

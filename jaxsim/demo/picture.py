@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
 from ..sim.rollout import rollout
-from ..solvers.geometry.shapes import ShapeType
 from .optimise import Result
 from .outline import surface_points
 from .task import Task
@@ -23,7 +22,7 @@ def _draw_poses(axes: list[Axes], task: Task, result: Result) -> None:
     _, path = rollout(model, start, result.controls, control=task.apply, observe=lambda _, s: s)
     frames = np.linspace(0, len(result.controls), len(axes)).round().astype(int)
     states = jax.tree.map(lambda a, b: np.concatenate([a[None], b])[frames], start, path)
-    solids = [geom for geom in task.robot.geoms if geom.type != ShapeType.PLANE]
+    solids = [geom for geom in task.robot.geoms if not geom.type.is_ground]
     base = np.asarray(task.robot.get_pos(state=states))
     points = [surface_points(geom, model, states) for geom in solids]
     cloud = np.concatenate([base[:, None], *points], axis=1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..assets.load import describe
 from ..build.scene import build_scene
+from ..data import Data
 from ..description import EntityDescription
 from ..errors import JaxsimError
 from ..io.arrays import leaves_of
@@ -20,7 +21,7 @@ from ..io.contents import Built, Contents
 from ..io.payloads import same_bits
 from ..io.text import shortest
 from ..materials import Rigid
-from ..morphs import Plane
+from ..morphs import Plane, Terrain
 from ..options import SceneOptions
 from ..sim.model import Model
 from ..sim.state import SimState
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from .core import SceneCore
 
 _WIDTH = 100
+_MOST_HEIGHTS = 10_000  # a larger height field is kept in the scene file beside the script
 _TAKEN = {"js", "np", "inf", "nan", "scene", "model", "state", "saved"}
 
 
@@ -63,7 +65,7 @@ def _literal(value: Any) -> str:
         return _group("[", [_literal(item) for item in value], "]")
     if isinstance(value, tuple):
         return _group("(", [_literal(item) for item in value], ",)" if len(value) == 1 else ")")
-    if isinstance(value, np.ndarray | jax.Array):
+    if isinstance(value, np.ndarray | jax.Array | Data):
         array = np.asarray(value)
         if not array.size:
             return f"np.zeros({array.shape}, {array.dtype.name!r})"
@@ -100,11 +102,14 @@ def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen 
     morph = entity.morph
     if getattr(entity.body, "variants", ()):
         return None
-    if not hasattr(morph, "file") and entity.solver == "rigid":
+    if np.size(getattr(morph, "height_field", 0)) > _MOST_HEIGHTS:
+        return None
+    file = getattr(morph, "file", None)
+    if file is None and entity.solver == "rigid":
         return morph
     paths: dict[str, Any] = {}
-    if hasattr(morph, "file"):
-        paths["file"] = str(Path(morph.file).expanduser().absolute())
+    if file is not None:
+        paths["file"] = str(Path(file).expanduser().absolute())
     if packages := getattr(morph, "packages", None):
         paths["packages"] = {k: str(Path(v).expanduser().absolute()) for k, v in packages.items()}
     morph = morph.replace(**paths)
@@ -117,8 +122,8 @@ def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen 
 
 
 def _needs_material(entity: EntityDescription) -> bool:
-    """A plane with the default material differs from one with none."""
-    if isinstance(entity.morph, Plane):
+    """Ground with the default material differs from one with none."""
+    if isinstance(entity.morph, Plane | Terrain):
         return not entity.body.geoms[0].borrows_friction
     return type(entity.material) is not Rigid or bool(entity.material.model_fields_set)
 

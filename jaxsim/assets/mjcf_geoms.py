@@ -1,0 +1,108 @@
+"""The geoms and explicit contact pairs of a compiled MJCF file."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from ..data import Data
+from ..description import ContactPair, Geom, Softness
+from ..errors import AssetError
+from ..morphs import MJCF
+from ..solvers.geometry.mass import moments
+from ..solvers.geometry.shapes import ShapeType
+from .mjcf_support import name_of, touching
+from .rotations import multiply
+
+SHAPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind.name}")): kind for kind in ShapeType}
+
+_SIZES = {ShapeType.SPHERE: [0, 0, 0], ShapeType.CAPSULE: [0, 0, 1], ShapeType.CYLINDER: [0, 0, 1]}
+
+
+def _common(m: Any, g: int, skipped: int) -> dict[str, Any]:
+    return {
+        "name": name_of(m, "geom", g),
+        "link": m.geom_bodyid[g] - skipped,
+        "pos": m.geom_pos[g],
+        "quat": m.geom_quat[g],
+        "friction": m.geom_friction[g, 0],
+        "torsional_friction": m.geom_friction[g, 1],
+        "rolling_friction": m.geom_friction[g, 2],
+        "frictional": m.geom_condim[g] > 1,
+        "condim": max(m.geom_condim[g], 3),
+        "margin": m.geom_margin[g],
+        "gap": m.geom_gap[g],
+        "priority": m.geom_priority[g],
+        "softness": Softness(solref=m.geom_solref[g], solimp=m.geom_solimp[g]),
+        "contype": m.geom_contype[g],
+        "conaffinity": m.geom_conaffinity[g],
+    }
+
+
+def _height_field(m: Any, g: int, path: Path) -> dict[str, Any]:
+    """MuJoCo splits cells along the other diagonal. A quarter turn about z gives its triangles."""
+    i = m.geom_dataid[g]
+    shape = m.hfield_nrow[i], m.hfield_ncol[i]
+    if min(shape) < 2:
+        raise AssetError(f"{path}: hfield {name_of(m, 'hfield', i)!r} needs 2 rows and 2 columns.")
+    rows = m.hfield_data[m.hfield_adr[i] :][: np.prod(shape)].reshape(shape)
+    return {
+        "size": m.hfield_size[i, [1, 0, 2]],
+        "quat": multiply(m.geom_quat[g], (1, 0, 0, 1)),
+        "heights": Data(rows[:, ::-1], np.float64),
+    }
+
+
+def read_geoms(
+    spec: Any, m: Any, geoms: Sequence[int], skipped: int, path: Path, morph: MJCF
+) -> dict[int, list[Geom]]:
+    """By index in the compiled file. Only a mesh that is divided gives several."""
+    authored, touches = {geom.id: geom for geom in spec.geoms}, touching(m)
+
+    @functools.cache
+    def mesh(i: int, decompose: bool) -> Any:
+        from .rigid_mesh import rigid_mesh  # trimesh is slow to import, and most files have no mesh
+
+        vertices = m.mesh_vert[m.mesh_vertadr[i] :][: m.mesh_vertnum[i]].astype(float)
+        faces = m.mesh_face[m.mesh_faceadr[i] :][: m.mesh_facenum[i]]
+        source = f"{path}: mesh {name_of(m, 'mesh', i)!r}"
+        return rigid_mesh(vertices, faces, source, morph, decompose)
+
+    def density(g: int, volume: float) -> float:
+        own = authored[g]
+        return float(own.mass / volume if volume and own.mass >= 0 else own.density)
+
+    def read(g: int) -> list[Geom]:
+        kind, fields = SHAPES[m.geom_type[g]], _common(m, g, skipped)
+        if kind == ShapeType.MESH:
+            own = mesh(int(m.geom_dataid[g]), morph.decomposes(False) and bool(touches[g]))
+            return list(own.geoms(density=density(g, own.solid.volume), **fields))
+        fields["size"] = m.geom_size[g, _SIZES.get(kind, [0, 1, 2])] * (kind != ShapeType.PLANE)
+        if kind == ShapeType.HFIELD:
+            fields |= _height_field(m, g, path)
+        return [Geom(type=kind, density=density(g, moments(np, kind, fields["size"])[0]), **fields)]
+
+    return {g: read(g) for g in geoms}
+
+
+def read_pairs(m: Any, geoms: Mapping[int, Sequence[Geom]]) -> list[ContactPair]:
+    """A pair with a divided mesh holds for each of its pieces."""
+    count = itertools.count()
+    rows = {g: [next(count) for _ in pieces] for g, pieces in geoms.items()}
+    return [
+        ContactPair(
+            first=first,
+            second=second,
+            condim=m.pair_dim[p],
+            friction=m.pair_friction[p],
+            margin=m.pair_margin[p],
+            gap=m.pair_gap[p],
+            softness=Softness(solref=m.pair_solref[p], solimp=m.pair_solimp[p]),
+        )
+        for p in range(m.npair)
+        for first, second in itertools.product(rows[m.pair_geom1[p]], rows[m.pair_geom2[p]])
+    ]

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -27,6 +27,9 @@ benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 
 benchmark-fluids: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.fluids --peers $(VENV)-soft_peers/bin/python $(ARGS)
+
+benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed
+	$(BIN)/python -m benchmarks.contact --peers $(VENV)-peers/bin/python $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

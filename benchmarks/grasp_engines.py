@@ -1,0 +1,142 @@
+"""One measurement of one engine, in a process of its own: `python grasp_engines.py JOB`.
+
+A Panda closes its fingers on a cube and lifts it, by position servos, in many environments. The
+result is printed as JSON. Only the engine that runs needs to be installed.
+"""
+
+import functools
+import time
+from pathlib import Path
+
+import numpy as np
+from engines import CORES, fastest, report
+
+DT, STEPS, SIDE, CUBE = 0.005, 100, 0.04, (0.5, 0, 0.02)
+LIFTED = 0.1  # the least final height of a cube that counts as lifted
+# Seven joints and two fingers. The hand points down: around the cube, and then 0.15 m higher.
+LOW = np.array([0, 0.4875, 0, -2.3576, 0, 2.8451, 0.7854, 0.025, 0.025])
+HIGH = np.array([0, 0.1072, 0, -2.3918, 0, 2.4990, 0.7854, 0, 0])
+KP = np.array([4000, 4000, 3000, 3000, 500, 500, 200, 200, 200], float)
+KV = np.array([200, 200, 150, 150, 20, 20, 5, 5, 5], float)
+HULL_VERTICES = 16
+
+
+def targets(job):
+    """(steps, environments, joints). The fingers close at once, and the arm follows."""
+    phase = np.clip((np.arange(STEPS) / STEPS - 0.2) / 0.75, 0, 1)[:, None, None]
+    u = LOW + (HIGH - LOW) * phase**2 * (3 - 2 * phase)
+    u = u + np.random.default_rng(0).uniform(-0.003, 0.003, (job["envs"], 9))
+    u[..., 7:] = 0
+    return u.astype(np.float32)
+
+
+def result(version, seconds, heights):
+    lifted = float(np.mean(np.asarray(heights) > LIFTED))
+    return {"version": version, "rate": len(heights) * STEPS / seconds, "lifted": lifted}
+
+
+def jaxsim(job):
+    import jax
+
+    import jaxsim as js
+
+    js.init(compile_cache=False)
+    scene = js.Scene(js.options.SimOptions(dt=DT))
+    scene.add_entity(js.morphs.Plane())
+    robot = scene.add_entity(js.morphs.URDF(file=job["file"], fixed=True, visualization=False))
+    cube = scene.add_entity(js.morphs.Box(size=(SIDE,) * 3, pos=CUBE))
+    u = targets(job)
+    began = time.perf_counter()  # building compiles too, so it counts
+    scene.build(n_envs=job["envs"])
+    robot.set_dofs_kp(KP)
+    robot.set_dofs_kv(KV)
+    robot.set_qpos(LOW)
+    model, start = scene.model, scene.get_state()
+
+    def control(_, state, u):
+        return robot.control_dofs_position(u, state=state)
+
+    simulate = jax.jit(lambda start, u: js.rollout(model, start, u, control=control)[0])
+    program = simulate.lower(start, u).compile()
+    figures = {"compile": time.perf_counter() - began}
+    seconds, final = fastest(lambda: jax.block_until_ready(program(start, u)), 2)
+    js.check(final)
+    return figures | result(f"JAX {jax.__version__}", seconds, cube.get_pos(state=final)[:, 2])
+
+
+def mujoco_spec(job):
+    """MuJoCo reads the mimic joint and the effort limits itself. No two links overlap at rest."""
+    import mujoco
+
+    file = Path(job["file"])
+    share = next(x for x in file.parents if x.name == "example-robot-data").parent
+    spec = mujoco.MjSpec.from_string(file.read_text().replace("package://", f"{share}/"))
+    spec.option.timestep, spec.option.integrator = DT, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    # The base is part of the world, so the rule that spares a link its parent does not cover it.
+    spec.compiler.fusestatic = False
+    spec.add_exclude(bodyname1="panda_link0", bodyname2="panda_link1")
+    spec.equalities[0].solimp[:2] = 0.9999  # the mimic joint, as hard as jaxsim makes it
+    for joint, kp, kv in zip(spec.joints, KP, KV, strict=True):
+        servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=kp, kv=kv)
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    cube = spec.worldbody.add_body(pos=CUBE)
+    cube.add_freejoint()
+    cube.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=(SIDE / 2,) * 3)
+    return spec
+
+
+def start_qpos(m):
+    return np.concatenate([LOW, m.qpos0[len(LOW) :]])
+
+
+def mujoco(job):
+    import mujoco
+    from mujoco import rollout
+
+    m = mujoco_spec(job).compile()
+    threads = [mujoco.MjData(m) for _ in range(CORES)]
+    start = np.tile(np.concatenate([[0], start_qpos(m), np.zeros(m.nv)]), (job["envs"], 1))
+    u = np.ascontiguousarray(targets(job).swapaxes(0, 1), float)
+    seconds, (path, _) = fastest(lambda: rollout.rollout(m, threads, start, u), 2)
+    return result(mujoco.__version__, seconds, path[:, -1, 1 + len(LOW) + 2])
+
+
+def mjx(job):
+    import jax
+
+    jax.config.update("jax_num_cpu_devices", CORES)
+    jax.config.update("jax_enable_compilation_cache", False)
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+    from mujoco import mjx
+
+    spec = mujoco_spec(job)
+    # MJX tests every edge of a hull against every edge of another, with no early exit. Coarse
+    # hulls (the file's have 102 to 152 vertices), few contacts and short solves all favour it.
+    for mesh in spec.meshes:
+        mesh.maxhullvert = HULL_VERTICES
+    spec.add_numeric(name="max_contact_points", data=[24], size=1)
+    m = spec.compile()
+    m.opt.iterations, m.opt.ls_iterations = 4, 8
+    u = targets(job)
+    began = time.perf_counter()
+    model, start = mjx.put_model(m), mjx.make_data(m)
+    start = start.replace(qpos=start_qpos(m).astype(np.float32))
+
+    mesh, envs = Mesh(np.array(jax.devices()), ("envs",)), PartitionSpec("envs")
+    start = jax.tree.map(lambda x: np.broadcast_to(x, (job["envs"], *x.shape)), start)
+    data = jax.device_put(start, NamedSharding(mesh, envs))
+    step = jax.vmap(lambda data, u: mjx.step(model, data.replace(ctrl=u)))
+    step = jax.shard_map(step, mesh=mesh, in_specs=envs, out_specs=envs, check_vma=False)
+    program = jax.jit(step).lower(data, u[0]).compile()
+    figures = {"compile": time.perf_counter() - began, "note": f"hulls of {HULL_VERTICES} vertices"}
+
+    def simulate():
+        return np.asarray(functools.reduce(program, u, data).qpos)
+
+    seconds, qpos = fastest(simulate, 1)
+    return figures | result(f"JAX {jax.__version__}", seconds, qpos[:, len(LOW) + 2])
+
+
+if __name__ == "__main__":
+    report({"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx})

@@ -38,6 +38,52 @@ def set_friction(access: Access, geoms: Rows, friction: Any) -> Any:
     return access.set_parameter("geoms.friction", geoms, value, 0)
 
 
+def _surface_accessors(
+    field: str
+) -> tuple[Callable[..., Array], Callable[..., Any]]:
+    def path(access: Access) -> str:
+        assert access.model.rigid is not None, "the entity is in the model"
+        if getattr(access.model.rigid.geoms, field) is None:
+            law = ', under contact_model="coulomb"' if field == "restitution" else ""
+            raise SceneError(
+                f"The scene was built with no {field}. Add an entity with Rigid({field}=){law}; "
+                "a value of 0 will do."
+            )
+        return f"geoms.{field}"
+
+    def get(
+        self: Entity,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        access = self._access(envs_idx, state, model)
+        return access.parameter(path(access), access.rows("geoms"))
+
+    def set_(
+        self: Entity,
+        value: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        access = self._access(envs_idx, state, model)
+        name = path(access)
+        condim = {"torsional_friction": 4, "rolling_friction": 6}.get(field, 0)
+        if condim and any(g.condim < condim or not g.frictional for g in self.desc.body.geoms):
+            raise SceneError(f"Entity {self.name!r} has no {field}. Give it Rigid({field}=).")
+        checked = access.parameter_value(value, (), field, sign="non-negative")
+        if field == "restitution" and not is_traced(checked) and np.any(checked > 1):
+            raise SceneError(f"restitution must be at most 1, but got {np.max(checked):g}.")
+        return access.set_parameter(name, access.rows("geoms"), checked, 0)
+
+    words = field.replace("_", " ")
+    get.__doc__, set_.__doc__ = f"(geoms,): the {words} of each.", f"Give all geoms one {words}."
+    return get, set_
+
+
 def _dof_accessors(field: str, meaning: str) -> tuple[Callable[..., Array], Callable[..., Any]]:
     def get(
         self: Entity,
@@ -171,6 +217,9 @@ class RigidParameters(Entity):
         access = self._access(envs_idx, state, model)
         return set_friction(access, access.rows("geoms"), friction)
 
+    get_restitution, set_restitution = _surface_accessors("restitution")
+    get_torsional_friction, set_torsional_friction = _surface_accessors("torsional_friction")
+    get_rolling_friction, set_rolling_friction = _surface_accessors("rolling_friction")
     get_dofs_kp, set_dofs_kp = _dof_accessors("kp", "the position gains of the controllers")
     get_dofs_kv, set_dofs_kv = _dof_accessors("kv", "the velocity gains of the controllers")
     get_dofs_armature, set_dofs_armature = _dof_accessors("armature", "the rotor inertias")

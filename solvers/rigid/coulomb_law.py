@@ -30,7 +30,7 @@ from .inverse_inertia import InverseInertia
 from .kinematics import Kinematics
 from .model import RigidModel
 from .pair_parameters import PairParameters
-from .restitution import Rebound, rebound
+from .restitution import TOUCHING, Bounce
 from .state import ContactMemory
 from .tresca import KINDS, Tresca
 
@@ -38,7 +38,6 @@ PARTING_SPEED = 0.2
 """Bodies that overlap are pushed apart no faster than this, in m/s."""
 
 _GRIP = 0.25  # the stiffness of friction over that of the normal
-_TOUCHING = 1e-4  # m
 _SURPRISE = 50.0  # m/s^2: contacts are sought as far as this acceleration goes in a step
 
 
@@ -81,7 +80,7 @@ def horizon(
     is_round = np.array([geom.type == ShapeType.SPHERE for geom in structure.geoms])
     swing = lax.stop_gradient(jnp.where(is_round, 0.0, motion.angular.norm() * size.norm()))
     moves = materialize(Moves(shift, motion.angular, swing))
-    near, fastest = _SURPRISE * dt**2 + _TOUCHING, jnp.max(moves.shift.norm() + swing)
+    near, fastest = _SURPRISE * dt**2 + TOUCHING, jnp.max(moves.shift.norm() + swing)
     return Horizon(lax.stop_gradient((near / 10, near, near + 2 * fastest)), moves)
 
 
@@ -123,7 +122,7 @@ def _inelastic(now: Situation, gap: Array, rates: Array, held: Array) -> tuple[T
     targets = [-(safe.clip(gap, -deepest, jnp.inf) / h + rates[0]) / h]
     # Friction cannot stop what slides before the touch.
     ahead, fall = jnp.where(gap > 0, gap, 0.0), h * h * safe.sqrt(jnp.sum(now.gravity**2))
-    early = ahead / (jnp.maximum(-h * rates[0], ahead) + fall + _TOUCHING)
+    early = ahead / (jnp.maximum(-h * rates[0], ahead) + fall + TOUCHING)
     for rows, grip in zip(KINDS, grips):
         targets += [
             safe.divide(force, grip) - (1 - early) * rate / h
@@ -136,28 +135,8 @@ class _Pass(NamedTuple):
     qacc: Array
     drift: Array
     forces: Array
+    changes: Array  # J qacc
     stopping: Array  # the normal forces of the first pass, in which nothing bounces
-
-
-def _bouncing(
-    term: Tresca, last: _Pass, bounce: Rebound, gap: Array, slips: Array, h: Array, final: Array
-) -> Tresca:
-    """The term of a later pass: for the mean velocity, or if `final` for the one at the end.
-
-    `slips` is (rows, contacts): the rate of each row, times for friction the part that came early.
-    """
-    hit = bounce.happens & (last.stopping > 0)
-    give = safe.divide(last.forces[0], term.weight)  # the spring's own, which the goal makes up for
-    # A rebound into a narrow place must give way to the far wall, so its force has a cap.
-    rise = jnp.where(hit, bounce.gap / h**2 + give, 0.0)
-    cap = jnp.where(hit & ~final, 3 * last.stopping, 0.0)
-    normal = (bounce.velocity - slips[0]) / h + give
-    ending = jnp.concatenate([normal[None], term.target[1:] - slips[1:] / h])
-    # What is still open at the end of the step is no limit on the velocity there.
-    is_open = (last.stopping == 0) & (gap + h * slips[0] > _TOUCHING)
-    weight = jnp.where(final & jnp.any(hit) & is_open, 0.0, term.weight)
-    target = jnp.where((final & hit)[None], ending, term.target)
-    return term.replace(target=target, weight=weight, rise=rise, cap=cap)
 
 
 def solve(
@@ -175,25 +154,25 @@ def solve(
     passes, restitution, bounce = model.structure.friction_passes, now.pairs.law.restitution, None
     if restitution is not None:
         free = now.jacobian.project(problem.mass.solve(problem.force))[0]
-        bounce = rebound(gap, rates[0], free, restitution[contacts.pair], h)
-    slips = jnp.concatenate([rates[:1], rates[1:] * early[None]])
+        bounce = Bounce.of(gap, rates, early, free, restitution[contacts.pair], h)
 
     def run(last: _Pass, count: Array) -> tuple[_Pass, Array]:
         term, final = inelastic, count >= passes
         if bounce is not None:
-            term = _bouncing(term, last, bounce, gap, slips, h, final)
+            term = bounce.applied(term, last.forces, last.changes, last.stopping, final)
         term = term.replace(bounds=tuple(mu * last.forces[0] for mu in friction))
         whole = problem.replace(penalties=(*problem.penalties, term))
         qacc, unfinished = newton.solve(whole, newton.Start(last.qacc, count), budget)
-        forces = -term.gradient(term.project(qacc) - term.target)
+        changes = term.project(qacc)
+        forces = -term.gradient(changes - term.target)
         stopping = jnp.where(count == 0, forces[0], last.stopping)
-        return _Pass(qacc, jnp.where(final, last.drift, qacc), forces, stopping), unfinished
+        return _Pass(qacc, jnp.where(final, last.drift, qacc), forces, changes, stopping), unfinished
 
     counts = jnp.arange(passes * (1 if bounce is None else 2), dtype=h.dtype)
     guess = state.qacc + 0 * problem.force  # so that it varies as the results do, in a `shard_map`
-    end, unfinished = lax.scan(run, _Pass(guess, guess, held, 0 * held[0]), counts)
+    end, unfinished = lax.scan(run, _Pass(guess, guess, held, 0 * held, 0 * held[0]), counts)
     kept = end.forces
     if bounce is not None:
-        kept = jnp.where((bounce.happens & (end.stopping > 0))[None], 0.0, kept)
+        kept = jnp.where(bounce.hit(end.stopping)[None], 0.0, kept)
     unfinished = jnp.maximum(unfinished[passes - 1], unfinished[-1])
     return Solution(end.qacc, end.drift, unfinished, end.forces, _memorize(kept, contacts, frame))

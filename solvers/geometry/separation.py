@@ -54,7 +54,7 @@ class _Search(NamedTuple):
     separation: Array
     remoteness: Array  # of the target from the last simplex
     going: Array
-    count: Array
+    rounds: Array
 
 
 def _nearest_facet(simplex: _Simplex, target: Vec3) -> tuple[Array, Array, Vec3, Array]:
@@ -127,9 +127,9 @@ def separate(shapes: Convex, normals: Vec3, size: Array, reach: Array) -> Separa
             jnp.where(gain > 0, separation, old.separation),
             jnp.where(gain > 0, jnp.inf, remoteness),
             going & (separation - radii < reach),
-            old.count,
+            old.rounds,
         )
-        return _Search._make((*where(old.going, new[:-1], old[:-1]), old.count + 1))
+        return _Search._make((*where(old.going, new[:-1], old[:-1]), old.rounds + 1))
 
     normal, simplex, separation = _first_guess(shapes, vertices, normals)
     zero = jnp.zeros_like(separation)
@@ -142,6 +142,6 @@ def separate(shapes: Convex, normals: Vec3, size: Array, reach: Array) -> Separa
         separation - radii < reach,
         zero[0],
     )
-    end = lax.while_loop(lambda s: jnp.any(s.going) & (s.count < _MOST_ITERATIONS), improve, start)
+    end = lax.while_loop(lambda s: jnp.any(s.going) & (s.rounds < _MOST_ITERATIONS), improve, start)
     index = jnp.stack([end.simplex.first[:3], end.simplex.second[:3]], axis=1).astype(jnp.int32)
     return Separation(end.normal, end.separation - radii, index, end.weights)

@@ -6,7 +6,7 @@ has the normal of the impact, and shapes that pass each other by make none.
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,15 @@ class Gap(Protocol):
 Found = TypeVar("Found", bound=Gap)
 
 
+class _Advance(NamedTuple):
+    found: Any
+    fraction: Array
+    ahead: Array  # the next fraction to try
+    limit: Array  # one that went too far
+    going: Array
+    rounds: Array
+
+
 def first_touch(
     probe: Callable[[Array, Array], Found], sweep: Vec3, size: Array, skin: Array
 ) -> tuple[Found, Array, Array]:
@@ -43,26 +52,30 @@ def first_touch(
     """
     tolerance, length = safe.eps(size) ** 0.5 * size, sweep.norm()
 
-    def advance(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        found, fraction, ahead, going, count = carry
-        fraction = jnp.where(going, ahead, fraction)
-        found = where(going, probe(fraction, going), found)
+    def advance(old: _Advance) -> _Advance:
+        trial = probe(old.ahead, old.going)
+        # Past the closest approach of a miss, the plane turns until it cuts off the start.
+        lost = old.ahead * trial.normal.dot(sweep) > jnp.maximum(trial.distance, 0) / 2 + tolerance
+        taken = old.going & ~lost
+        found, fraction = where(taken, (trial, old.ahead), (old.found, old.fraction))
+        limit = jnp.where(old.going & lost, old.ahead, old.limit)
         closing, left = -found.normal.dot(sweep), found.distance + skin
-        going &= (found.distance < closing * (1 - fraction)) & (closing > tolerance / 16)
+        going = old.going & (found.distance < closing * (1 - fraction)) & (closing > tolerance / 16)
         going &= (left > tolerance) & (fraction < 1)
         going &= (found.distance > skin) | (closing > _GRAZING * length)
         ahead = jnp.minimum(fraction + safe.divide(left, closing), 1.0)
-        return found, fraction, ahead, going, count + 1
+        ahead = jnp.where(ahead < limit, ahead, (fraction + limit) / 2)
+        return _Advance(found, fraction, ahead, limit, going, old.rounds + 1)
 
     zero = jnp.zeros_like(length + size)
     blank = jax.tree.map(
-        lambda x: jnp.zeros(x.shape, x.dtype) + zero[(None,) * (x.ndim - 1)].astype(x.dtype),
+        lambda x: jnp.broadcast_to(zero.astype(x.dtype), x.shape),
         jax.eval_shape(probe, zero, zero == 0),
     )
     found, fraction, *_ = lax.while_loop(
-        lambda c: jnp.any(c[3]) & (c[4] < _MOST_ADVANCES),
+        lambda at: jnp.any(at.going) & (at.rounds < _MOST_ADVANCES),
         advance,
-        (blank, zero, zero, zero == 0, zero[0]),
+        _Advance(blank, zero, zero, zero + jnp.inf, zero == 0, zero[0]),
     )
     touches = (fraction > 0) & (fraction < 1) & (jnp.abs(found.distance + skin) <= tolerance)
     return found, fraction, touches

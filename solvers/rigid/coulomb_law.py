@@ -14,6 +14,7 @@ should be, and the velocity at its end. Further passes give the second.
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -135,8 +136,12 @@ class _Pass(NamedTuple):
     qacc: Array
     drift: Array
     forces: Array
-    changes: Array  # J qacc
     stopping: Array  # the normal forces of the first pass, in which nothing bounces
+    push: Array  # those of the rebound
+
+
+def _either(condition: Array, a: Tresca, b: Tresca) -> Tresca:
+    return jax.tree.map(lambda x, y: x if x is y else jnp.where(condition, x, y), a, b)
 
 
 def solve(
@@ -157,20 +162,27 @@ def solve(
         bounce = Bounce.of(gap, rates, early, free, restitution[contacts.pair], h)
 
     def run(last: _Pass, count: Array) -> tuple[_Pass, Array]:
-        term, final = inelastic, count >= passes
+        term = inelastic.replace(bounds=tuple(mu * last.forces[0] for mu in friction))
         if bounce is not None:
-            term = bounce.applied(term, last.forces, last.changes, last.stopping, final)
-        term = term.replace(bounds=tuple(mu * last.forces[0] for mu in friction))
+            ending = bounce.at_end(term, last.stopping, last.push, count == passes)
+            flying = bounce.in_flight(term, last.stopping, last.forces[0])
+            term = _either(count >= passes, ending, flying)
         whole = problem.replace(penalties=(*problem.penalties, term))
         qacc, unfinished = newton.solve(whole, newton.Start(last.qacc, count), budget)
-        changes = term.project(qacc)
-        forces = -term.gradient(changes - term.target)
-        stopping = jnp.where(count == 0, forces[0], last.stopping)
-        return _Pass(qacc, jnp.where(final, last.drift, qacc), forces, changes, stopping), unfinished
+        forces = -term.gradient(term.project(qacc) - term.target)
+        if bounce is None:
+            return last._replace(qacc=qacc, drift=qacc, forces=forces), unfinished
+        return _Pass(
+            qacc,
+            jnp.where(count < passes, qacc, last.drift),
+            forces,
+            jnp.where(count == 0, forces[0], last.stopping),
+            jnp.where(count == passes, bounce.push(term, last.stopping, forces[0]), last.push),
+        ), unfinished
 
     counts = jnp.arange(passes * (1 if bounce is None else 2), dtype=h.dtype)
     guess = state.qacc + 0 * problem.force  # so that it varies as the results do, in a `shard_map`
-    end, unfinished = lax.scan(run, _Pass(guess, guess, held, 0 * held, 0 * held[0]), counts)
+    end, unfinished = lax.scan(run, _Pass(guess, guess, held, 0 * held[0], 0 * held[0]), counts)
     kept = end.forces
     if bounce is not None:
         kept = jnp.where(bounce.hit(end.stopping)[None], 0.0, kept)

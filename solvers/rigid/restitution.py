@@ -4,9 +4,8 @@ Semi-implicit Euler puts positions exactly on a parabola, whose slope at a step 
 the time of impact, the speed then, and the flight after it all have closed forms. They are smooth
 in the gap and the velocity, which makes the gradient through a bounce right.
 
-Impulses do the work of their mean velocity, before and after. Newton's law of restitution alone can
-make that positive, at a contact that was opening, or where friction reverses a slip. Both are ruled
-out here, so a bounce gains no energy.
+Newton's law of restitution can gain energy where friction reverses a slip. So the impulse of the
+rebound is found with no friction, and then applied along with friction, which can only take away.
 """
 
 from typing import NamedTuple
@@ -21,6 +20,7 @@ TOUCHING = 1e-4
 """A gap that counts as closed, in metres."""
 
 _SLOWEST = 1e-3  # m/s; nothing rebounds slower, or it would never come to rest
+_ALWAYS = 1e15  # m/s^2; a rise that is never reached
 
 
 class Bounce(NamedTuple):
@@ -31,7 +31,6 @@ class Bounce(NamedTuple):
     is_fast: Array  # enough to rebound
     gap: Array  # at the end of the step, after a rebound
     velocity: Array  # the same
-    loss: Array  # the speed that restitution takes
 
     @staticmethod
     def of(
@@ -50,35 +49,36 @@ class Bounce(NamedTuple):
             is_fast=(approach > 0) & (away > jnp.abs(free) * h + _SLOWEST),
             gap=(away + free * after / 2) * after,
             velocity=away + free * (after - h / 2),
-            loss=speed - away,
         )
 
     def hit(self, stopping: Array) -> Array:
         """Which contacts bounce, given the normal forces that would merely stop them."""
         return self.is_fast & (stopping > 0)
 
-    def applied(
-        self, term: Tresca, forces: Array, changes: Array, stopping: Array, final: Array
-    ) -> Tresca:
-        """`term` for the mean velocity over the step, or if `final` for the one at its end.
-
-        `forces` and `changes` are those of the pass before.
-        """
-        h, normal, slips, hit = self.h, self.rates[0], self.rates[1:], self.hit(stopping)
-        give = safe.divide(forces[0], term.weight)  # the spring's own, which the goal makes up for
+    def in_flight(self, term: Tresca, stopping: Array, normal_force: Array) -> Tresca:
+        """`term` for the mean velocity over the step. `normal_force` is of the pass before."""
+        hit, give = self.hit(stopping), safe.divide(normal_force, term.weight)
+        rise = jnp.where(hit, self.gap / self.h**2 + give, 0.0)
         # A rebound into a narrow place must give way to the far wall, so its force has a cap.
-        rise = jnp.where(hit, self.gap / h**2 + give, 0.0)
-        cap = jnp.where(hit & ~final, 3 * stopping, 0.0)
+        return term.replace(rise=rise, cap=jnp.where(hit, 3 * stopping, 0.0))
 
-        gain = safe.divide(jnp.sum(forces[1:] * (2 * slips + h * changes[1:]), axis=0), forces[0])
-        away = safe.clip(self.velocity - safe.clip(gain - self.loss, 0.0, jnp.inf), 0.0, jnp.inf)
-        ending = [((away - normal) / h + give)[None], term.target[1:] - slips * self.early[None] / h]
-        ends = final & jnp.any(hit)
-        opening = jnp.where(ends & (normal > 0), normal / h, 0.0)
-        target = jnp.concatenate([(term.target[0] - opening)[None], term.target[1:]])
+    def at_end(self, term: Tresca, stopping: Array, push: Array, finding: Array) -> Tresca:
+        """`term` for the velocity at the end: `finding` the rebound's force, or given as `push`."""
+        h, hit, normal = self.h, self.hit(stopping), self.rates[0]
+        goal = jnp.where(finding, self.velocity, 0.0)
+        hits = [((goal - normal) / h)[None], term.target[1:] - self.rates[1:] * self.early[None] / h]
+        # A contact that was opening, and is then held shut, would do work.
+        opening = jnp.where(jnp.any(hit) & (normal > 0), normal / h, 0.0)
+        others = [(term.target[0] - opening)[None], term.target[1:]]
         return term.replace(
-            target=jnp.where((final & hit)[None], jnp.concatenate(ending), target),
-            weight=jnp.where(ends & self.is_open & (stopping == 0), 0.0, term.weight),
-            rise=rise,
-            cap=cap,
+            target=jnp.where(hit[None], jnp.concatenate(hits), jnp.concatenate(others)),
+            weight=jnp.where(jnp.any(hit) & self.is_open & (stopping == 0), 0.0, term.weight),
+            bounds=tuple(jnp.where(hit & finding, 0.0, bound) for bound in term.bounds),
+            rise=jnp.full_like(push, _ALWAYS),
+            cap=push,
         )
+
+    def push(self, term: Tresca, stopping: Array, normal_force: Array) -> Array:
+        """The force that was found, with what the spring's own give kept back."""
+        short = safe.divide(safe.divide(normal_force, term.weight), term.target[0])
+        return jnp.where(self.hit(stopping), normal_force * (1 + safe.clip(short, 0.0, 0.01)), 0.0)

@@ -86,7 +86,7 @@ class RigidOptions(Frozen):
         "implicitfast"
     )
     contact_model: Literal["mujoco", "coulomb"] = "coulomb"
-    contact_stiffness: Positive = 1000.0
+    contact_stiffness: Positive = 250.0
     friction_passes: Annotated[Count, Field(ge=2)] = 3
     cone: Annotated[Literal["pyramidal", "elliptic"], _AnyCase] = "pyramidal"
     impratio: Positive = 1.0

@@ -5,6 +5,7 @@ fuses the arithmetic on them into a few loops, but recomputes a shared producer 
 unless it is told to store it. The functions here stack the components, act once, and store.
 """
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -27,6 +28,11 @@ _GATHER_COST = 16  # of a term of a sum, in entries of a matrix product
 def matmul(a: Array | np.ndarray, b: Array | np.ndarray) -> Array:
     """A product at full precision, whatever JAX's default is."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def total(terms: Iterable[Array]) -> Array:
+    """A sum of a few arrays, written out. XLA fuses that, and runs a short reduction slowly."""
+    return functools.reduce(operator.add, terms)
 
 
 def packed(tree: object) -> list[Array]:
@@ -80,7 +86,7 @@ def add_up(mask: np.ndarray, rows: Array) -> Array:
         return matmul(rows, mask.T.astype(rows.dtype))
     padded = jnp.pad(rows, ((0, 0), (0, 1)))
     terms = [padded.at[:, index].get(mode="promise_in_bounds") for index in table]
-    return lax.optimization_barrier(sum(terms[1:], terms[0]))
+    return lax.optimization_barrier(total(terms))
 
 
 def sum_over(mask: np.ndarray, tree: T) -> T:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .arrays import matmul
+from .arrays import matmul, total
 from .linalg import solve_definite
 from .pytree import Static, Struct, static
 
@@ -48,7 +48,9 @@ class Partition(Static):
 
     def split(self, vector: Array) -> list[Array]:
         """The last axis, arranged as `groups`."""
-        return [vector] if self.is_whole else [vector[..., rows] for rows in self.groups]
+        if self.is_whole:
+            return [vector]
+        return [lax.optimization_barrier(vector[..., rows]) for rows in self.groups]
 
     def join(self, parts: list[Array]) -> Array:
         return parts[0] if self.is_whole else self._by_row(parts, jnp)
@@ -58,7 +60,9 @@ class Partition(Static):
         if self.is_whole:
             return Blocks(self, (matmul(left.T, right),))
         pairs = zip(self.split(left), self.split(right))
-        return Blocks(self, tuple(jnp.sum(a[:, :, None] * b[:, None], axis=0) for a, b in pairs))
+        products = [a[:, :, None] * b[:, None] for a, b in pairs]
+        few = 0 < len(left) <= 6
+        return Blocks(self, tuple(total(p) if few else jnp.sum(p, axis=0) for p in products))
 
 
 def _invert(part: Array) -> Array:
@@ -66,7 +70,7 @@ def _invert(part: Array) -> Array:
     rows, columns = np.indices(part.shape[:2])[..., None]
 
     def eliminate(k: Array, a: Array) -> Array:
-        row = jnp.where(columns[:1] == k, 1.0, a[k][None]) / a[k, k]
+        row = jnp.where(columns[:1] == k, 1.0, a[k][None]) / a[k, k][None, None]
         return jnp.where(rows == k, row, jnp.where(columns == k, 0.0, a) - a[:, k][:, None] * row)
 
     return lax.fori_loop(0, len(part), eliminate, part)
@@ -89,7 +93,7 @@ class Blocks(Struct):
         if self.partition.is_whole:
             return matmul(self.parts[0], vector)
         products = [
-            sum((part[:, k] * x[k] for k in range(1, len(x))), part[:, 0] * x[0])
+            lax.optimization_barrier(total(part[:, k] * x[k][None] for k in range(len(x))))
             for part, x in zip(self.parts, self.partition.split(vector))
         ]
         return self.partition.join(products)

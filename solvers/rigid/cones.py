@@ -4,14 +4,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import safe
-from ..core.arrays import stack
+from ..core.arrays import stack, total
 from .penalties import ContactPenalty
 
 Coefficients = tuple[Array, list[Array], list[Array]]
-
-
-def _total(terms: list[Array]) -> Array:
-    return sum(terms[1:], terms[0])
 
 
 class PyramidalCones(ContactPenalty):
@@ -33,18 +29,18 @@ class PyramidalCones(ContactPenalty):
     def gradient(self, residual: Array) -> Array:
         forces = [edge * weight for edge, weight in self._edges(residual)]
         drags = [mu * (a - b) for mu, a, b in zip(self.friction, forces[::2], forces[1::2])]
-        return jnp.stack([_total(forces), *drags])
+        return jnp.stack([total(forces), *drags])
 
     def curvature(self, residual: Array) -> Coefficients:
         """The entries nn, nt and tt."""
         weights = [weight for _, weight in self._edges(residual)]
         rows = list(zip(self.friction, weights[::2], weights[1::2]))
         mixed = [mu * (a - b) for mu, a, b in rows]
-        return _total(weights), mixed, [mu * mu * (a + b) for mu, a, b in rows]
+        return total(weights), mixed, [mu * mu * (a + b) for mu, a, b in rows]
 
     def apply(self, curvature: Coefficients, direction: Array) -> Array:
         (along, mixed, across), (normal, *tangents) = curvature, direction
-        first = _total([along * normal, *(m * t for m, t in zip(mixed, tangents))])
+        first = total([along * normal, *(m * t for m, t in zip(mixed, tangents))])
         return stack([first, *(m * normal + c * t for m, c, t in zip(mixed, across, tangents))])
 
 
@@ -64,7 +60,7 @@ class EllipticCones(ContactPenalty):
         """The weights of sticking and of sliding, r_n - mu t, the gradient of t, and s_tt / r_t."""
         mu, (normal, *tangents) = self.friction[0], residual
         scales = [jnp.where(mu > 0, safe.divide(own, mu) ** 2, 1.0) for own in self.friction]
-        t = safe.sqrt(_total([scale * r * r for scale, r in zip(scales, tangents)]))
+        t = safe.sqrt(total([scale * r * r for scale, r in zip(scales, tangents)]))
         depth, sticks = normal - mu * t, mu * normal + self.impratio * t < 0
         stick = jnp.where(sticks, self.weight, 0.0)
         slide = jnp.where(~sticks & (depth < 0), self.weight / (1 + mu**2 / self.impratio), 0.0)
@@ -83,13 +79,13 @@ class EllipticCones(ContactPenalty):
     def curvature(self, residual: Array) -> tuple[list[Array], list[Array], list[Array]]:
         stick, slide, depth, slopes, drags = self._zones(residual)
         mu = self.friction[0]
-        t = _total([slope * r for slope, r in zip(slopes, residual[1:])])
+        t = total([slope * r for slope, r in zip(slopes, residual[1:])])
         bend = slide * mu * (mu + safe.divide(depth, t))
         return [stick + slide, -slide * mu, bend], slopes, drags
 
     def apply(self, curvature: tuple[list[Array], ...], direction: Array) -> Array:
         ((along, mixed, bend), slopes, drags), (normal, *tangents) = curvature, direction
-        outward = _total([slope * t for slope, t in zip(slopes, tangents)])
+        outward = total([slope * t for slope, t in zip(slopes, tangents)])
         shared = mixed * normal + bend * outward
         rest = (slope * shared + drag * t for slope, drag, t in zip(slopes, drags, tangents))
         return stack([along * normal + mixed * outward, *rest])

@@ -5,14 +5,14 @@ A contact has 3, 4 or 6 rows: along the normal and the two tangents, and then ab
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import add_up, materialize, matmul, one_by_one, stack, sum_over, take
+from ..core.arrays import add_up, materialize, matmul, one_by_one, stack, sum_over, take, total
 from ..core.blocks import Blocks
 from ..core.pytree import Struct, static
 from ..core.spatial import Spatial
@@ -39,6 +39,10 @@ class ContactJacobian(Struct, abc.ABC):
         """J^T f."""
 
     @abc.abstractmethod
+    def among(self, index: Array) -> Self:
+        """For some of the contacts."""
+
+    @abc.abstractmethod
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
         """matrix + the blocks of J^T C J, where C is zero for contacts that are not `used`."""
 
@@ -53,6 +57,9 @@ class DenseJacobian(ContactJacobian):
 
     def lift(self, forces: Array) -> Array:
         return matmul(forces.ravel(), self.rows.reshape(forces.size, -1))
+
+    def among(self, index: Array) -> Self:
+        return self.replace(rows=self.rows[:, index])
 
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
         def add(count: int) -> Blocks:
@@ -92,20 +99,24 @@ class LinkJacobian(ContactJacobian):
         ]
         return stack(rows[: self.n_rows])
 
+    def among(self, index: Array) -> Self:
+        links, arms = jax.tree.map(lambda x: x[:, index], (self.links, self.arms))
+        return self.replace(links=links, arms=materialize(arms), frame=take(self.frame, index))
+
     def _onto_links(self, rows: Array) -> Array:
         """The sums of (k, 2, contacts) over each link."""
-        total = jnp.zeros((self.topology.n_links, len(rows)), rows.dtype)
+        sums = jnp.zeros((self.topology.n_links, len(rows)), rows.dtype)
         updates = rows.reshape(len(rows), -1).T
-        return total.at[self.links.ravel()].add(updates, mode="promise_in_bounds").T
+        return sums.at[self.links.ravel()].add(updates, mode="promise_in_bounds").T
 
     def lift(self, forces: Array) -> Array:
         rows = [*forces, *[0 * forces[0]] * (6 - self.n_rows)]
         wrench = Spatial(self.frame @ Vec3(*rows[3:]), self.frame @ Vec3(*rows[:3]))
         wrench = jax.tree.map(lambda c: jnp.stack([-c, c]), materialize(wrench))
-        total = self._onto_links(
+        sums = self._onto_links(
             stack((wrench.angular + self.arms.cross(wrench.linear), wrench.linear))
         )
-        on_links = Spatial(Vec3(*total[:3]), Vec3(*total[3:]))
+        on_links = Spatial(Vec3(*sums[:3]), Vec3(*sums[3:]))
         return self.axes.dot(sum_over(self.topology.moves.T, on_links))
 
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
@@ -114,11 +125,13 @@ class LinkJacobian(ContactJacobian):
         forces = jnp.stack([stack(f) for f in _unit_forces(frame, self.arms, self.n_rows)])
         weighted = apply(jax.tree.map(lambda c: c[None, None], coefficients), forces)
         weighted = lax.optimization_barrier(weighted)
-        products = [f[:, None] * w[None] for f, w in zip(forces, weighted)]
-        on_links = self._onto_links(sum(products[1:], products[0]).reshape(36, *self.links.shape))
-        below = add_up(self.topology.moves.T, on_links).reshape(6, 6, -1)
-        momenta = jnp.sum(below * stack(self.axes)[None], axis=1)
-        return matrix + dynamics.composite(self.topology, momenta, stack(self.axes))
+        upper = np.triu_indices(6)
+        products = total(f[upper[0]] * w[upper[1]] for f, w in zip(forces, weighted))
+        below = add_up(self.topology.moves.T, self._onto_links(products))
+        entry, axes = np.zeros((6, 6), np.int32), stack(self.axes)
+        entry[upper] = entry[upper[::-1]] = np.arange(len(upper[0]))
+        momenta = lax.optimization_barrier(total(below[entry[k]] * axes[k][None] for k in range(6)))
+        return matrix + dynamics.composite(self.topology, momenta, axes)
 
 
 def jacobian(

@@ -8,6 +8,7 @@ derivative, in forward or reverse mode, however many iterations the minimum took
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -15,15 +16,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import materialize, separately
+from ..core.arrays import materialize, one_by_one, separately
 from ..core.blocks import Blocks
+from ..core.compaction import select
 from ..core.krylov import conjugate_gradients
 from ..core.linalg import keep
 from ..core.pytree import Struct
-from .penalties import Penalty
+from .penalties import ContactPenalty, Penalty
 
 _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_TOLERANCE = 0.01
+_SHARES = (1 / 8, 1 / 3, 1)  # of the contact buffer, that a linear solve is compiled for
 _FORCING = 0.1  # by how much conjugate gradients reduce the residual of a Newton step
 
 
@@ -70,6 +73,26 @@ class Problem(Struct):
         Contacts between trees lie outside the blocks. Conjugate gradients then take them in, with
         the blocks as the preconditioner, at a cost that follows the count of contacts.
         """
+        last = self.penalties[-1]
+        if self.mass.partition.is_whole or not isinstance(last, ContactPenalty) or not one_by_one():
+            return self._solve_linear(curvatures, rhs, tolerance)
+
+        # Most slots are empty, or hold a contact that does not push. Those are left out.
+        acts = last.acts(curvatures[-1])
+        sizes = [math.ceil(len(acts) * share) for share in _SHARES]
+        order, filled, _ = select(acts, len(acts))
+
+        def among(size: int) -> tuple[Array, Array]:
+            term, curvature = last.among(curvatures[-1], order[:size], filled[:size])
+            smaller = self.replace(penalties=(*self.penalties[:-1], term))
+            return smaller._solve_linear([*curvatures[:-1], curvature], rhs, tolerance)
+
+        branch = jnp.sum(jnp.sum(acts) > jnp.array(sizes[:-1]))
+        return lax.switch(branch, [functools.partial(among, size) for size in sizes])
+
+    def _solve_linear(
+        self, curvatures: list[Any], rhs: Array, tolerance: float
+    ) -> tuple[Array, Array]:
         hessian = self.mass
         for term, curvature in zip(self.penalties, curvatures):
             hessian = term.add_hessian(hessian, curvature)

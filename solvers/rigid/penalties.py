@@ -5,12 +5,14 @@ constraint, or a new contact law, is a new `Penalty`; the solver does not change
 """
 
 import abc
-from typing import Any
+from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from ..core.arrays import materialize, matmul
+from ..core.arrays import materialize, matmul, take
 from ..core.blocks import Blocks
 from ..core.pytree import Struct
 from .contact_jacobian import ContactJacobian
@@ -120,6 +122,17 @@ class ContactPenalty(Penalty):
         return self.jacobian.add_product(
             matrix, self.apply, materialize(curvature), self.weight > 0
         )
+
+    def acts(self, curvature: Any) -> Array:
+        """Which contacts have any curvature."""
+        rows = np.sqrt(np.arange(2, 2 + len(self.target), dtype=self.target.dtype))[:, None]
+        probe = jnp.broadcast_to(rows, self.target.shape)  # a direction that nothing singles out
+        return jnp.any(self.apply(curvature, probe) != 0, axis=0)
+
+    def among(self, curvature: Any, index: Array, filled: Array) -> tuple[Self, Any]:
+        """A term and a curvature for some contacts, of which only the linear maps may be used."""
+        own = jax.tree.map(lambda c: jnp.where(filled, c, 0.0), take(curvature, index))
+        return self.replace(jacobian=self.jacobian.among(index), weight=self.weight[index]), own
 
 
 class Springs(ContactPenalty):

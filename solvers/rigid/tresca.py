@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import safe
-from ..core.arrays import stack
+from ..core.arrays import stack, total
 from .penalties import ContactPenalty
 
 KINDS = (slice(1, 3), slice(3, 4), slice(4, 6))
@@ -20,7 +20,7 @@ Coefficients = tuple[Array, list[tuple[Array, Rows, Rows]]]
 
 
 def _dot(a: Rows, b: Rows) -> Array:
-    return sum((x * y for x, y in zip(a[1:], b[1:])), a[0] * b[0])
+    return total(x * y for x, y in zip(a, b))
 
 
 class Tresca(ContactPenalty):

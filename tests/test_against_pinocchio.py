@@ -49,15 +49,3 @@ def test_panda_reaches_a_position_target_with_default_options():
     robot.control_dofs_position(target, range(8))
     run(scene, 400)
     np.testing.assert_allclose(robot.get_qpos(), [*target, 0.03], atol=2e-3)
-
-
-@pytest.mark.validate
-def test_go2_stands_on_its_own_meshes():
-    go2 = js.morphs.URDF(file=robot_data_file("go2"), pos=(0, 0, 0.36))
-    scene, robot = scene_of(js.morphs.Plane(), go2, dt=0.005, enable_self_collision=False)
-    stance = np.tile([0.0, 0.8, -1.5], 4)
-    robot.set_dofs_position(stance, range(6, 18))
-    robot.control_dofs_position(stance, range(6, 18))
-    run(scene, 400)
-    assert 0.28 < robot.get_pos()[2] < 0.34
-    assert np.abs(robot.get_qvel()).max() < 0.02

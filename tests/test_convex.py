@@ -42,7 +42,9 @@ def extent(kinds, turn, size, direction):
         ShapeType.BOX: np.abs(local).sum(axis=-1),
         ShapeType.MESH: (local @ HULL.T).max(axis=-1),
     }
-    return np.select([kinds == k for k in by_kind], by_kind.values(), np.linalg.norm(local, axis=-1))
+    return np.select(
+        [kinds == k for k in by_kind], by_kind.values(), np.linalg.norm(local, axis=-1)
+    )
 
 
 def separation(kinds, pos, turn, size, n):

@@ -28,7 +28,10 @@ def test_a_block_holds_just_under_its_friction_angle_and_slides_above(precision,
     model, start = scene.model, scene.get_state()
 
     def on_slope(degrees, heading, n_steps):
-        angle, downhill = np.arctan(0.5) + np.radians(degrees), np.array([np.cos(heading), np.sin(heading), 0])
+        angle, downhill = (
+            np.arctan(0.5) + np.radians(degrees),
+            np.array([np.cos(heading), np.sin(heading), 0]),
+        )
         scene.model = model.replace(gravity=G * (np.sin(angle) * downhill - [0, 0, np.cos(angle)]))
         scene.restore_state(start)
         run(scene, n_steps)
@@ -218,7 +221,14 @@ def test_torsional_and_rolling_friction_brake_a_ball_and_hold_it(precision):
     ball.set_qvel([0, 0, 0, 0, 0, 20])
     run(scene, 100)
     assert ball.get_ang()[2] == pytest.approx(20 - 0.004 * G / 0.004, rel=1e-3)
-    ball.set_qvel([0.6, 0.8, 0, *(Rotation.from_quat(ball.get_quat(), scalar_first=True).inv().apply([-8, 6, 0]))])
+    ball.set_qvel(
+        [
+            0.6,
+            0.8,
+            0,
+            *(Rotation.from_quat(ball.get_quat(), scalar_first=True).inv().apply([-8, 6, 0])),
+        ]
+    )
     run(scene, 100)
     assert np.linalg.norm(ball.get_vel()) == pytest.approx(1 - 0.002 * G / 0.14, rel=2e-3)
     scene.reset()
@@ -242,7 +252,9 @@ def test_a_rod_that_lands_sliding_takes_the_impulse_of_coulombs_law(float64):
         gyration = entity.base_link.get_inertia()[1, 1] / entity.get_mass()
         push = np.array([-mu, 0, 1])
         impulse = 1 / (1 + np.cross(np.cross(arm, push) / gyration, arm)[2])
-        errors.append(np.abs(entity.get_vel() - np.array([5, 0, -1]) - impulse * push).max() / impulse)
+        errors.append(
+            np.abs(entity.get_vel() - np.array([5, 0, -1]) - impulse * push).max() / impulse
+        )
     assert errors[0] < 0.03 and errors[1] < 0.005
 
 
@@ -256,7 +268,9 @@ def test_no_throw_gains_energy():
     bouncy = Rigid(restitution=0.9, friction=0.6)
     scene, box = scene_of(Plane(), Box(size=(0.1, 0.2, 0.05)), material=bouncy, n_envs=16, dt=0.002)
     rng, inertia = np.random.default_rng(0), np.diag(box.base_link.get_inertia())
-    box.set_qpos(np.column_stack([np.tile([0, 0, 0.3], (16, 1)), Rotation.random(16, rng).as_quat()]))
+    box.set_qpos(
+        np.column_stack([np.tile([0, 0, 0.3], (16, 1)), Rotation.random(16, rng).as_quat()])
+    )
     box.set_qvel(rng.normal(size=(16, 6)) * [1, 1, 1, 5, 5, 5])
     energies = []
     for _ in range(600):

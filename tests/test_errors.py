@@ -114,10 +114,6 @@ BAD_SETTINGS = {
     "cannot be traced": lambda: jax.grad(lambda r: Sphere(radius=r).radius)(1.0),
     "precision must be": lambda: js.init(precision="16"),
     "before anything else uses JAX": lambda: jax.devices() and js.init(cpu_devices=7),
-    "'coulomb' contact law is not available": lambda: scene_of(Sphere(), contact_model="coulomb"),
-    "restitution.*contact_model": lambda: scene_of(
-        Sphere(), material=js.materials.Rigid(restitution=0.5)
-    ),
 }
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jaxsim as js
 
-from .helpers import MODELS, robot_data_file, run, scene_of
+from .helpers import MODELS, run, scene_of
 
 URDF, MJCF = js.morphs.URDF, js.morphs.MJCF
 GRIPPER = (MODELS / "gripper.urdf").read_text()
@@ -128,15 +128,6 @@ def test_package_paths(write, tmp_path, monkeypatch):
     assert read(URDF(file=outside)).n_geoms == 1
 
 
-def test_self_collision_that_is_not_supported_is_an_error_with_a_way_out():
-    panda = URDF(file=robot_data_file("panda"), fixed=True)
-    with pytest.raises(
-        js.AssetError, match=r"needs box-box collision.*enable_self_collision=False"
-    ):
-        scene_of(panda)
-    assert scene_of(panda, enable_self_collision=False)[1].n_geoms == 17
-
-
 @pytest.mark.parametrize("closed", [True, False])
 def test_a_mesh_of_a_box_weighs_as_the_box(closed, tmp_path):
     mesh = trimesh.creation.box((0.2, 0.4, 0.6)).apply_translation((1, 0, 0))
@@ -251,7 +242,7 @@ def test_a_urdf_may_state_its_own_floating_base(write):
 def test_a_material_gives_friction_to_frictionless_geoms(write):
     path = write(ARM.format(top="", body="", joint="", geom='condim="1"'))
     scene, _ = scene_of(MJCF(file=path), material=js.materials.Rigid(friction=0.3))
-    assert scene.model.rigid.structure.geoms[0].frictional
+    assert scene.model.rigid.structure.geoms[0].condim == 3
     assert scene.model.rigid.geoms.friction[0] == pytest.approx(0.3)
 
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from scipy.spatial.transform import Rotation
 
+from jaxsim.build.polytopes import tabulate
 from jaxsim.solvers.core.vector import Quat, Vec3
 from jaxsim.solvers.geometry import plane, rounded
-from jaxsim.solvers.geometry.shapes import Shapes
+from jaxsim.solvers.geometry.shapes import ShapePairs, Shapes, ShapeType
 
 seeds = st.integers(0, 2**31)
 
@@ -51,7 +52,7 @@ def test_capsule_distance_is_the_least_over_both_cores(seed, kind):
         )
         expected = pytest.approx(np.linalg.norm(best.fun) - 0.4, abs=1e-9)
         assert rounded.separation(a, b)[0] == expected
-        assert rounded.contacts(a, b)[0].distance[0] == expected
+        assert rounded.touching(a, b)[0].distance[0] == expected
 
 
 def test_parallel_capsules_touch_at_both_ends_of_their_overlap():
@@ -61,7 +62,7 @@ def test_parallel_capsules_touch_at_both_ends_of_their_overlap():
         for c in ([0.0, 0, 0], [0.15, 0, 0.1])
     )
     points = [
-        contact.point.array()[0] for contact in rounded.contacts(a, b) if contact.distance < 0
+        contact.point.array()[0] for contact in rounded.touching(a, b) if contact.distance < 0
     ]
     np.testing.assert_allclose(points, [[0.075, 0, 0.2], [0.075, 0, -0.1]], atol=1e-6)
 
@@ -76,9 +77,10 @@ def test_the_hull_of_a_box_touches_as_the_box_does(seed, tilt):
 
     floor = shapes([0.0, 0, 0], np.zeros((1, 3)))
     box = shapes([0.0, 0, size[0, 2] - 0.02], tilt * rng.normal(size=(1, 3)))
-    corners = jnp.asarray(2.0 * np.indices((2, 2, 2)).reshape(1, 3, 8).swapaxes(1, 2) - 1)
+    tables = jax.tree.map(jnp.asarray, tabulate([ShapeType.BOX], []))
+    pairs = ShapePairs(floor, box, np.array([[0], [ShapeType.BOX]]), jnp.zeros(1), None, tables)
     by_hull, by_box = (
-        sorted(float(c.distance[0]) for c in contacts if c.distance[0] < 0)
-        for contacts in (plane.hull(floor, box, corners, jnp.zeros(1)), plane.box(floor, box))
+        np.sort(found.distance[found.distance < 0])
+        for found in (plane.hull(pairs), plane.box(pairs))
     )
     np.testing.assert_allclose(by_hull, by_box, atol=1e-6)

@@ -98,7 +98,7 @@ def test_every_shape_comes_to_rest_on_a_plane(tmp_path):
         Box(size=(0.3, 0.2, 0.12), **apart): 0.06,
         js.morphs.Mesh(file=tmp_path / "prism.stl", scale=2, **apart): 0.1,
     }
-    scene, _ = scene_of(Plane(), *heights, dt=0.005, cone="elliptic")
+    scene, _ = scene_of(Plane(), *heights, dt=0.005, contact_model="mujoco", cone="elliptic")
     run(scene, 600)
     for entity, height in zip(scene.entities[1:], heights.values()):
         assert entity.get_pos()[2] == pytest.approx(height, abs=5e-4)

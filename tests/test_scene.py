@@ -189,15 +189,6 @@ def test_a_full_contact_buffer_names_its_option(spacing):
         scene.step()
 
 
-def test_shapes_with_no_collider_never_overlap_in_silence():
-    box = js.morphs.Box(size=(2, 2, 0.2), fixed=True)
-    with pytest.warns(js.JaxsimWarning, match="sphere_0.*box_0"):
-        scene, ball = scene_of(box, Sphere(radius=0.1, pos=(0, 0, 0.5)))
-    with pytest.raises(js.SimulationError, match="UNSUPPORTED_CONTACT"):
-        run(scene, 100)
-    assert ball.get_pos()[2] == pytest.approx(0.2, abs=0.06)
-
-
 def test_a_doubled_floor_warns():
     with pytest.warns(js.JaxsimWarning, match="floor is doubled"):
         scene_of(Plane(), HOPPER)

@@ -27,7 +27,9 @@ PAIRS = [*itertools.product(GROUNDS, SOLIDS), *itertools.combinations_with_repla
 def all_pairs(write, law, tilt=0.0):
     """The first of each pair is held. The second is free if the first is flat, or else guided."""
     turns = np.arange(5) * 2 * np.pi / 5
-    rims = [(r * np.cos(t), r * np.sin(t), z) for r, z in ((0.08, -0.04), (0.06, 0.04)) for t in turns]
+    rims = [
+        (r * np.cos(t), r * np.sin(t), z) for r, z in ((0.08, -0.04), (0.06, 0.04)) for t in turns
+    ]
     mesa = np.pad(np.ones((3, 3)), 1)
     bodies, fixed = [], {}
     for i, (a, b) in enumerate(PAIRS):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..description import EntityDescription, RigidBodies, Variant
 from ..errors import SceneError
 
@@ -48,3 +50,9 @@ def as_variant(body: RigidBodies, k: int) -> RigidBodies:
     """With the link and the pose of one variant."""
     variant = body.variants[k]
     return body.replace(links=[variant.link], pos=variant.pos, quat=variant.quat)
+
+
+def assignment(n_variants: int, n_envs: int) -> np.ndarray:
+    """The variant of each environment: runs of about equal length, in order."""
+    runs = np.array_split(np.arange(n_envs), n_variants)
+    return np.repeat(np.arange(n_variants), [len(run) for run in runs])

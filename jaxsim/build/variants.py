@@ -1,26 +1,18 @@
 """Giving each environment of a batch its own variant of an entity."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..assets.variants import as_variant
+from ..assets.variants import as_variant, assignment
 from ..description import EntityDescription
 from ..sim.mapping import refreshed
 from ..sim.model import Model
 from ..sim.state import SimState
 from .rigid import start_of
-
-T = TypeVar("T")
-
-
-def assignment(n_variants: int, n_envs: int) -> np.ndarray:
-    """The variant of each environment: runs of about equal length, in order."""
-    runs = np.array_split(np.arange(n_envs), n_variants)
-    return np.repeat(np.arange(n_variants), [len(run) for run in runs])
 
 
 def _having_variants(entities: Sequence[EntityDescription]) -> list[EntityDescription]:

@@ -10,11 +10,10 @@ from jax import Array
 
 from .. import morphs
 from ..errors import AssetError
-from ..options import RigidOptions, SimOptions
+from ..options import SimOptions
 from ..scene.scene import Scene
 from ..sim.model import Model
 from ..sim.state import SimState
-from ..solvers.geometry.shapes import ShapeType
 from .outline import surface_points
 
 _URDF_DT = 0.005
@@ -43,14 +42,11 @@ def _is_urdf(path: Path) -> bool:
     return path.is_file() and re.search(rb"<robot\s", path.read_bytes()) is not None
 
 
-def _scene(path: Path, self_collision: bool) -> tuple[Scene, Any]:
+def _scene(path: Path) -> tuple[Scene, Any]:
     urdf = _is_urdf(path)
-    scene = Scene(
-        SimOptions(dt=_URDF_DT if urdf else None),
-        RigidOptions(enable_self_collision=self_collision),
-    )
+    scene = Scene(SimOptions(dt=_URDF_DT if urdf else None))
     robot = scene.add_entity((morphs.URDF if urdf else morphs.MJCF)(file=str(path)))
-    has_floor = any(geom.type == ShapeType.PLANE for geom in robot.geoms)
+    has_floor = any(geom.type.is_ground for geom in robot.geoms)
     if not has_floor:
         scene.add_entity(morphs.Plane())
     scene.build()
@@ -65,11 +61,7 @@ def _scene(path: Path, self_collision: bool) -> tuple[Scene, Any]:
 
 def load(path: Path) -> Task:
     """Build one environment. A file with no floor gets one, and is stood on it."""
-    try:
-        scene, robot = _scene(path, self_collision=True)
-    except AssetError:
-        scene, robot = _scene(path, self_collision=False)  # raises again if the cause was another
-        print("Self-collision is off: this robot has shapes that can collide only with planes.")
+    scene, robot = _scene(path)
     if robot.n_actuators:
         lower, upper = map(np.asarray, robot.get_actuators_ctrl_range())
         lower, upper = (

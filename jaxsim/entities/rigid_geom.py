@@ -117,7 +117,9 @@ class RigidGeom(Part):
         solids = [
             (access.row("geoms", geom.idx_local), geom.desc)
             for geom in self.link.geoms
-            if geom.desc.density > 0 and geom.type != ShapeType.PLANE
+            if geom.desc.density > 0
+            and not geom.type.is_ground
+            and geom.desc.variant == self.desc.variant
         ]
 
         def resized(
@@ -127,12 +129,14 @@ class RigidGeom(Part):
             inertia: Array,
             pos: Array,
             quat: Array,
-            size: Array,
+            *rest: Array,
         ) -> tuple[Array, ...]:
+            *present, size = rest
             new = old.at[row].set(size[sources] * factors.astype(size.dtype))
             if not solids:
                 return (new,)
-            (m0, c0, root0), (m1, c1, root1) = (_solid(solids, s, pos, quat) for s in (old, new))
+            felt = jnp.where(present[0][row] > 0, new, old) if present else new
+            (m0, c0, root0), (m1, c1, root1) = (_solid(solids, s, pos, quat) for s in (old, felt))
             growth = m1 / m0 if keep == "density" else 1.0
             stretch = matmul(root1, jnp.linalg.inv(root0))
             spread = matmul(matmul(stretch, spread_from_inertia(jnp, inertia[link])), stretch.T)
@@ -151,7 +155,8 @@ class RigidGeom(Part):
             "geoms.pos",
             "geoms.quat",
         )
-        return access.edit(paths, resized, value, 1)
+        has_variants = bool(self.entity.desc.body.variants)  # the others' masses are left alone
+        return access.edit(paths + ("geoms.present",) * has_variants, resized, value, 1)
 
     def get_friction(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None

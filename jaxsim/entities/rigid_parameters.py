@@ -38,9 +38,7 @@ def set_friction(access: Access, geoms: Rows, friction: Any) -> Any:
     return access.set_parameter("geoms.friction", geoms, value, 0)
 
 
-def _surface_accessors(
-    field: str
-) -> tuple[Callable[..., Array], Callable[..., Any]]:
+def _surface_accessors(field: str) -> tuple[Callable[..., Array], Callable[..., Any]]:
     def path(access: Access) -> str:
         assert access.model.rigid is not None, "the entity is in the model"
         if getattr(access.model.rigid.geoms, field) is None:

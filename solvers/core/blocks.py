@@ -1,7 +1,7 @@
 """Square matrices of which only blocks on the diagonal are stored.
 
 With one block this is a plain dense matrix. With many, those of a size lie side by side along a
-last axis, so that the cost of every operation follows the count of blocks, and its program does not.
+last axis, so that an operation's cost follows the count of blocks, and its program does not.
 """
 
 from collections.abc import Callable

@@ -66,7 +66,10 @@ class Bounce(NamedTuple):
         """`term` for the velocity at the end: `finding` the rebound's force, or given as `push`."""
         h, hit, normal = self.h, self.hit(stopping), self.rates[0]
         goal = jnp.where(finding, self.velocity, 0.0)
-        hits = [((goal - normal) / h)[None], term.target[1:] - self.rates[1:] * self.early[None] / h]
+        hits = [
+            ((goal - normal) / h)[None],
+            term.target[1:] - self.rates[1:] * self.early[None] / h,
+        ]
         # A contact that was opening, and is then held shut, would do work.
         opening = jnp.where(jnp.any(hit) & (normal > 0), normal / h, 0.0)
         others = [(term.target[0] - opening)[None], term.target[1:]]

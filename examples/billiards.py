@@ -14,16 +14,19 @@ from matplotlib.patches import Circle, Rectangle
 import jaxsim as js
 
 RADIUS, WIDTH, STEPS = 0.0286, 1.12, 130
-POCKET = np.array([0.95, -0.45])
+POCKET = np.array([0.55, -0.45])
 
 js.init()
-scene = js.Scene()
+scene = js.Scene(js.options.SimOptions(substeps=4))
 scene.add_entity(js.morphs.Plane(), js.materials.Rigid(friction=0.2))
-ivory = js.materials.Rigid(rho=1700, friction=0.05, restitution=0.95, rolling_friction=3e-4)
+# Friction in an impact would make a ball hop, and the chatter after it would roughen the gradient.
+ivory = js.materials.Rigid(rho=1700, friction=0, restitution=0.95, rolling_friction=3e-4)
 cue = scene.add_entity(js.morphs.Sphere(radius=RADIUS, pos=(-0.5, 0, RADIUS)), ivory)
 red = scene.add_entity(js.morphs.Sphere(radius=RADIUS, pos=(0, 0.25, RADIUS)), ivory)
-cushion = js.morphs.Plane(pos=(0, WIDTH / 2, 0), euler=(90, 0, 0))
-scene.add_entity(cushion, js.materials.Rigid(friction=0.05))
+for side in (-1, 1):
+    for pos, euler in (((0, WIDTH / 2, 0), (90, 0, 0)), ((WIDTH, 0, 0), (0, -90, 0))):
+        cushion = js.morphs.Plane(pos=np.multiply(pos, side), euler=np.multiply(euler, side))
+        scene.add_entity(cushion)
 model, start = scene.build()
 
 
@@ -39,15 +42,15 @@ def miss(shot):
     return paths[-1, 1] - POCKET, (paths, final)
 
 
-# Two unknowns and two equations: forward mode gives the Jacobian, and so a step of Newton's.
+# Two unknowns and two equations: forward mode gives the Jacobian, and so a damped Newton step.
 with_slopes = jax.jit(jax.jacfwd(lambda shot: (miss(shot)[0], miss(shot)), has_aux=True))
-shot, tries = jnp.array([2.0, 50 * np.arctan2(0.25, 0.5)]), []
-for _ in range(12):
+shot, tries = jnp.array([2.0, 50 * np.radians(22)]), []
+for _ in range(16):
     slopes, (error, (paths, final)) = with_slopes(shot)
     js.check(final)
     tries.append((float(jnp.linalg.norm(error)), paths, shot))
     step = -jnp.linalg.solve(slopes, error)
-    shot += step * jnp.minimum(1, 0.7 / jnp.linalg.norm(step))
+    shot += step * jnp.minimum(0.6, 0.7 / jnp.linalg.norm(step))
 best, paths, shot = min(tries, key=lambda row: row[0])
 print(f"missed by {best:.4f} m, from {tries[0][0]:.4f} m")
 

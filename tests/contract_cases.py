@@ -28,6 +28,22 @@ def _hip(robot, model, state, x):
     return robot.control_actuators(jnp.reshape(x, (1,)), state=state)
 
 
+def _heap(scene):
+    ground = np.sin(np.arange(25.0)).reshape(5, 5) / 500
+    scene.add_entity(
+        js.morphs.Terrain(height_field=ground, horizontal_scale=0.2, pos=(-0.4, -0.4, 0))
+    )
+    scene.add_entity(
+        js.morphs.Box(size=(0.2, 0.15, 0.1), pos=(0.01, 0.02, 0.052), euler=(0, 0, 10))
+    )
+    rubber = js.materials.Rigid(friction=0.6, restitution=0.4, rolling_friction=1e-3)
+    return scene.add_entity(js.morphs.Sphere(radius=0.04, pos=(0.02, 0.01, 0.1425)), rubber)
+
+
+def _shove(body, model, state, x):
+    return body.control_dofs_force(np.float32([1, 0.4, -0.3, 0.01, 0, 0]) * x, state=state)
+
+
 def _on_floor(material, **morph):
     def populate(scene):
         scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
@@ -106,6 +122,7 @@ _IMPLICIT = js.options.SceneOptions(fem=js.options.FEMOptions(integrator="implic
 
 CASES = {
     "rigid": Case(_hopper, _hip),
+    "coulomb": Case(_heap, _shove, quick=False),
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
     "fem": Case(_FLESH, _flex),
     "fem_implicit": Case(_FLESH, _flex, _IMPLICIT, quick=False),

@@ -78,6 +78,9 @@ def test_gymnasium_models(name, precision, record_property):
         ("pile", 'cone="elliptic" fricmix="geometric" solmix="series"', "float64"),
         ("pile", 'cone="pyramidal"', "float64"),
         ("solids", 'cone="pyramidal"', "float64"),
+        ("spinners", 'cone="elliptic"', "float64"),
+        pytest.param("spinners", 'cone="pyramidal"', "float64", marks=LONG),
+        pytest.param("spinners", 'cone="elliptic"', "float32", marks=LONG),
         pytest.param("mechanism", 'integrator="Euler"', "float64", marks=LONG),
         pytest.param("mechanism", 'integrator="RK4"', "float64", marks=LONG),
         pytest.param("mechanism", 'integrator="implicitfast"', "float32", marks=LONG),
@@ -112,3 +115,24 @@ def test_link_velocities_and_mass_matrix(float64):
     pushed = np.zeros(m.nv)
     mujoco.mj_mulM(m, d, pushed, d.qvel)
     np.testing.assert_allclose(robot.get_mass_mat() @ d.qvel, pushed, atol=1e-12)
+
+
+@LONG
+def test_contacts_and_their_forces_are_mujocos(float64):
+    m = mujoco_model(MODELS / "spinners.xml")
+    truth, d = transitions(m, every=5, push=2.0), mujoco.MjData(m)
+    _, robot = scene_of(js.morphs.MJCF(file=MODELS / "spinners.xml"), tolerance=1e-14)
+    within_gap = 0
+    for d.qpos, d.qvel in zip(truth.qpos[::5], truth.qvel[::5]):
+        mujoco.mj_forward(m, d)
+        mujoco.mj_rnePostConstraint(m, d)
+        robot.set_qpos(d.qpos)
+        robot.set_qvel(d.qvel)
+        found = robot.get_contacts()
+        depths = np.sort(found["penetration"][found["valid_mask"]])
+        np.testing.assert_allclose(depths, np.sort(-d.contact.dist), atol=1e-12)
+        np.testing.assert_allclose(
+            robot.get_links_net_contact_force()[1:], d.cfrc_ext[1:, 3:], atol=1e-6
+        )
+        within_gap += np.count_nonzero(d.contact.efc_address < 0)
+    assert within_gap

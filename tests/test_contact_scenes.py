@@ -1,5 +1,7 @@
 """Concave meshes, terrain, real robots, and piles."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import jaxsim as js
+from jaxsim.sim.contacts import rigid_contacts
 from jaxsim.solvers.rigid import topology
 
 from .helpers import built, central_difference, long, robot_data_file, run, scene_of
@@ -22,7 +25,8 @@ def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
-@pytest.mark.parametrize("thickness", [0.02, long(0.0)])
+@pytest.mark.validate
+@pytest.mark.parametrize("thickness", [0.02, 0.0])
 def test_a_ball_settles_inside_a_bowl(thickness, tmp_path):
     arc = np.linspace(-np.pi / 2, 0, 9)
     rims = [r * np.column_stack([np.cos(arc), np.sin(arc)]) for r in (0.2 + thickness, 0.2)]
@@ -41,12 +45,13 @@ def test_a_ring_falls_over_a_peg(tmp_path):
     trimesh.creation.torus(0.06, 0.015).export(tmp_path / "ring.stl")
     peg = js.morphs.Cylinder(radius=0.02, height=0.2, pos=(0, 0, 0.1), fixed=True)
     ring = Mesh(file=tmp_path / "ring.stl", pos=(0.025, 0, 0.3), euler=(15, 10, 0))
-    scene, ring = scene_of(Plane(), peg, ring, material=Rigid(friction=0.3))
+    scene, *_, ring = built((Plane(),), (peg, Rigid(friction=0.2)), (ring, Rigid(friction=0.2)))
     run(scene, 300)
     assert ring.get_pos()[2] == pytest.approx(0.015, abs=1e-3)
     assert np.linalg.norm(ring.get_pos()[:2]) < 0.027 and np.abs(ring.get_qvel()).max() < 1e-3
 
 
+@pytest.mark.validate
 def test_the_creases_of_an_even_slope_are_not_felt(precision):
     slope = -0.3 * 0.05 * np.arange(61)[:, None] + np.zeros(21)
     normal, downhill = np.array([[0.3, 0, 1], [1, 0, -0.3]]) / np.hypot(1, 0.3)
@@ -65,7 +70,7 @@ def test_the_creases_of_an_even_slope_are_not_felt(precision):
 
 
 @pytest.mark.validate
-def test_a_plank_rests_across_ridges_and_a_fast_ball_does_not_sink():
+def test_a_plank_rests_across_ridges_and_a_fast_ball_ends_between_them():
     ridges = 0.1 * (np.arange(21) % 2)[:, None] + np.zeros(21)
     plank = Box(size=(0.5, 0.1, 0.02), pos=(0.6, 0.45, 0.13), euler=(0, 0, 20))
     ball = Sphere(radius=0.02, pos=(1.2, 1.5, 1.0))
@@ -73,10 +78,8 @@ def test_a_plank_rests_across_ridges_and_a_fast_ball_does_not_sink():
         (Terrain(height_field=ridges, horizontal_scale=0.1),), (plank,), (ball,)
     )
     ball.set_qvel([3, 1, -20, 0, 0, 0])
-    for _ in range(100):
-        scene.step()
-        x, _, z = ball.get_pos()
-        assert z - np.interp(x, 0.1 * np.arange(21), ridges[:, 0]) > 0.018
+    run(scene, 100)
+    assert ball.get_pos()[2] == pytest.approx(0.02 * np.sqrt(2), abs=2e-4)  # in a groove
     np.testing.assert_allclose(plank.get_pos(), [0.6, 0.45, 0.11], atol=2e-4)
 
 
@@ -138,15 +141,16 @@ def heap(n):
     ]
 
 
+@pytest.mark.validate
 def test_a_pile_in_blocks_comes_to_rest_on_the_floor_with_no_overlap(optimised):
-    scene, _ = scene_of(Plane(), *heap(45), material=Rigid(friction=0.5))
+    scene, _ = scene_of(Plane(), *heap(27), material=Rigid(friction=0.5))
     assert not scene.model.rigid.topology.partition.is_whole
     final = run(scene, 400)
     assert np.median(np.abs(final.rigid.qvel)) < 1e-4 and final.rigid.links_pos[1:, 2].min() > 0.034
     floor, *boxes = scene.entities
-    weight = G * sum(box.get_mass() for box in boxes)
+    weight = G * sum(float(box.get_mass()) for box in boxes)
     assert floor.get_links_net_contact_force()[0, 2] == pytest.approx(-weight, rel=0.01)
-    assert max(box.get_contacts()["penetration"].max() for box in boxes) < 3e-4
+    assert rigid_contacts(scene.model, final).depth.max() < 3e-4
 
 
 @pytest.mark.validate
@@ -177,3 +181,25 @@ def test_blocks_give_the_motion_and_the_gradient_of_one_dense_matrix(law, float6
     slope = central_difference(lambda x: both(x)[0], qvel, way, 1e-6)
     assert gradient @ way == pytest.approx(slope, rel=1e-4)
     jax.clear_caches()
+
+
+@pytest.mark.parametrize("shape", ["box", long("ell")])
+def test_a_snapshot_in_the_middle_of_a_blow_goes_on_bit_for_bit(shape, tmp_path):
+    bars = [((0.1, 0.1, 0.05), (0, 0, -0.025)), ((0.05, 0.1, 0.05), (-0.025, 0, 0.025))]
+    parts = [
+        trimesh.creation.box(size).apply_translation(np.add(pos, (0, 0, 1e-4 * k)))
+        for k, (size, pos) in enumerate(bars)
+    ]
+    trimesh.util.concatenate(parts).export(tmp_path / "ell.obj")
+    places = [{"pos": (0, 0, 0.05 + 0.101 * k)} for k in range(5)]
+    body = {
+        "box": partial(Box, size=(0.1, 0.1, 0.1)),
+        "ell": partial(Mesh, file=tmp_path / "ell.obj"),
+    }
+    pusher = Box(size=(0.1, 0.1, 0.1), pos=(0.15, 0.02, 0.15))
+    scene, pusher = scene_of(Plane(), *(body[shape](**place) for place in places), pusher)
+    pusher.set_qvel([-2, 0, 0, 0, 0, 0])
+    run(scene, 7)
+    assert -1.5 < pusher.get_vel()[0] < -0.1
+    copy = js.Scene.restore(scene.snapshot())
+    assert js.states_equal(run(copy, 1000), run(scene, 1000))

@@ -10,6 +10,8 @@ import jaxsim as js
 
 from .helpers import built, long, run, scene_of
 
+pytestmark = pytest.mark.float32_first
+
 G = 9.81
 Plane, Sphere, Box = js.morphs.Plane, js.morphs.Sphere, js.morphs.Box
 Rigid = js.materials.Rigid
@@ -94,6 +96,7 @@ def test_a_box_rests_on_one_a_hundredth_of_its_mass(precision):
     np.testing.assert_allclose(heavy.get_links_net_contact_force(), [[0, 0, 100 * G]], atol=0.1)
 
 
+@pytest.mark.validate
 def test_a_long_peg_lies_still_on_a_small_cube(precision):
     peg = Box(size=(0.096, 0.02, 0.02), pos=(0, 0, 0.06))
     scene, peg = scene_of(cube(0.05, fixed=True), peg)
@@ -102,6 +105,7 @@ def test_a_long_peg_lies_still_on_a_small_cube(precision):
     np.testing.assert_allclose(peg.get_pos(), [0, 0, 0.06], atol=1e-4)
 
 
+@pytest.mark.validate
 def test_a_box_slides_over_the_seam_of_two_others():
     tiles = [Box(size=(1, 1, 0.1), pos=(x, 0, -0.05), fixed=True) for x in (0, 1)]
     scene, *_, block = built(*((m, Rigid(friction=0.05)) for m in (*tiles, cube())))
@@ -112,6 +116,7 @@ def test_a_box_slides_over_the_seam_of_two_others():
         assert block.get_vel()[0] == pytest.approx(speed - 0.05 * G * 0.65, rel=1e-3)
 
 
+@pytest.mark.validate
 def test_a_grip_of_twice_the_needed_force_holds_and_a_weak_one_slips(write, precision):
     finger = '<body pos="{} 0 0"><joint type="slide" axis="1 0 0"/><geom type="box" size=".005 .015 .015" friction=".5"/></body>'  # noqa: E501
     path = write(f"""<mujoco><worldbody>{finger.format(-0.025)}{finger.format(0.025)}
@@ -157,6 +162,7 @@ def test_a_ball_returns_to_its_restitution_squared(precision, record_property):
     assert np.abs(ball.get_qvel()).max() < 1e-5  # the bouncing ends
 
 
+@pytest.mark.validate
 def test_an_elastic_collision_has_the_gradient_of_its_time_of_impact(precision):
     balls = [(Sphere(radius=0.1), Rigid(restitution=1, friction=0))] * 2
     scene, a, b = built(*balls, sim={"gravity": (0, 0, 0)})
@@ -237,6 +243,7 @@ def test_torsional_and_rolling_friction_brake_a_ball_and_hold_it(precision):
     assert abs(ball.get_pos()[0]) < 1e-4
 
 
+@pytest.mark.validate
 def test_a_rod_that_lands_sliding_takes_the_impulse_of_coulombs_law(float64):
     """Friction at its tip changes the normal force, which the passes must converge on."""
     half, mu, tilt = 0.2, 0.3, np.radians(40)
@@ -264,6 +271,7 @@ def test_bodies_that_start_in_each_other_part_gently():
     assert heights.max() < 0.054 and heights[-1] == pytest.approx(0.05, abs=1e-4)
 
 
+@pytest.mark.validate
 def test_no_throw_gains_energy():
     bouncy = Rigid(restitution=0.9, friction=0.6)
     scene, box = scene_of(Plane(), Box(size=(0.1, 0.2, 0.05)), material=bouncy, n_envs=16, dt=0.002)

@@ -62,8 +62,16 @@ def test_viscosity_is_identified(tmp_path):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("example", ["fling_cloth", "steer_smoke"])
+@pytest.mark.parametrize("example", ["fling_cloth", "steer_smoke", "billiards", "push_from_afar"])
 def test_a_target_is_reached(example, tmp_path):
     output = python(f"examples/{example}.py", tmp_path / "a.png")
     best, first = map(float, re.findall(r"\d\.\d+", output))
     assert best < 0.08 < first / 4 and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_the_duck_tumbles_alike_in_every_loop(tmp_path):
+    output = python("examples/state_capture.py", "--picture", tmp_path / "a.png")
+    sunk, *apart = map(float, re.findall(r"\d\.\d+", output))
+    assert "3 loops of 180 steps: bit-identical" in output and (tmp_path / "a.png").exists()
+    assert sunk < 2 and len(apart) == 2 and min(apart) > 0.01

@@ -53,6 +53,7 @@ def all_pairs(write, law, tilt=0.0):
 
 
 @pytest.mark.parametrize("law", ["coulomb", long("mujoco")])
+@pytest.mark.float32_first
 def test_each_comes_to_rest_on_the_other(write, law, precision, record_property):
     scene, world = all_pairs(write, law)
     start = np.asarray(scene.get_state().rigid.links_pos[1:])
@@ -66,7 +67,8 @@ def test_each_comes_to_rest_on_the_other(write, law, precision, record_property)
         assert depths.max() < 1e-4  # not even as they land
 
 
-@pytest.mark.parametrize("law", ["coulomb", long("mujoco")])
+@pytest.mark.validate
+@pytest.mark.parametrize("law", ["coulomb", "mujoco"])
 def test_each_has_the_gradient_of_its_landing(write, law, float64, record_property):
     scene, _ = all_pairs(write, law, tilt=10.0)
     model, start, n = scene.model, scene.get_state(), len(PAIRS)

@@ -121,7 +121,7 @@ class LinkJacobian(ContactJacobian):
 
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
         """Each end adds to its link's inertia. That overstates a tree's contact with itself."""
-        frame = jax.tree.map(lambda c: c[None], self.frame)
+        frame = jax.tree.map(lambda c: jnp.stack([c, c]), self.frame)
         forces = jnp.stack([stack(f) for f in _unit_forces(frame, self.arms, self.n_rows)])
         weighted = apply(jax.tree.map(lambda c: c[None, None], coefficients), forces)
         weighted = lax.optimization_barrier(weighted)

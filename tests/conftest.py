@@ -70,10 +70,8 @@ def pytest_collection_modifyitems(items):
         name = given["folder"].name if "folder" in given else given.get("case")
         thorough = item.get_closest_marker("thorough") or given.get("precision") == "float64"
         later = name not in (None, next(iter(CASES))) and thorough
-        later |= (
-            bool(item.get_closest_marker("float32_first")) and given.get("precision") == "float64"
-        )
-        if later or (name in CASES and not CASES[name].quick):
+        second = item.get_closest_marker("float32_first") and given.get("precision") == "float64"
+        if later or second or (name in CASES and not CASES[name].quick):
             item.add_marker(pytest.mark.validate)
 
 

@@ -24,11 +24,11 @@ def softness(items: Iterable[Any], field: str = "softness") -> rigid.Softness:
 def parameters(
     geoms: Sequence[Geom], listed: Sequence[ContactPair], options: RigidOptions
 ) -> rigid.Geoms:
-    condim = max((x.condim for x in (*geoms, *listed) if getattr(x, "frictional", True)), default=3)
+    condim = max([3, *(g.condim for g in geoms if g.frictional), *(p.condim for p in listed)])
     bounces = options.contact_model == "coulomb" and any(g.restitution is not None for g in geoms)
     restitution: Any = np.array([g.restitution or 0.0 for g in geoms])
     present: Any = 1.0 * (column(geoms, "variant") == 0)
-    has_gap = options.contact_model == "mujoco" and any(x.gap for x in (*geoms, *listed))
+    has_gap = options.contact_model == "mujoco" and column([*geoms, *listed], "gap").any()
     return rigid.Geoms(
         pos=column(geoms, "pos", 3),
         quat=column(geoms, "quat", 4),

@@ -10,7 +10,7 @@ from .linalg import keep
 
 
 class Selection(NamedTuple):
-    index: Array  # ascending, and 0 in the slots that are not `filled`
+    items: Array  # ascending, and 0 in the slots that are not `filled`
     filled: Array
     overflow: Array  # a needed item was left out
 

@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import materialize, take, where
+from ..core.arrays import materialize, take
 from ..core.compaction import select
 from ..core.vector import Mat3, Vec3
 from . import solid
 from .bounds import Bounds
-from .closest import ALIGNED, Closest
+from .closest import ALIGNED
 from .contact import FAR, Contact
 from .convex import Convex
 from .shapes import ShapePairs, Shapes, ShapeType, breadth
@@ -51,11 +51,10 @@ class Field(NamedTuple):
         nx, ny = self.heights.shape
         return (i >= 0) & (j >= 0) & (i < nx - 1) & (j < ny - 1)
 
-    def triangle(self, i: Array, j: Array, far: Array | np.ndarray) -> tuple[Vec3, Vec3, Vec3]:
+    def triangle(self, i: Array, j: Array, far: Array) -> tuple[Vec3, Vec3, Vec3]:
         """The square corner of the near or far half of a cell, and its edges along x and y."""
-        (nx, ny), (dx, dy) = self.heights.shape, self.cell
-        far, sign = far.astype(np.int32), (1 - 2 * far.astype(np.int32))
-        i, j = jnp.clip(i, 0, nx - 2) + far, jnp.clip(j, 0, ny - 2) + far
+        (nx, ny), (dx, dy), far = self.heights.shape, self.cell, far.astype(jnp.int32)
+        i, j, sign = jnp.clip(i, 0, nx - 2) + far, jnp.clip(j, 0, ny - 2) + far, 1 - 2 * far
         z, z_x, z_y = (
             self.heights[at] * self.size.z for at in ((i, j), (i + sign, j), (i, j + sign))
         )
@@ -124,6 +123,49 @@ def _best_by_sector(found: Contact, owner: Array, shapes: Shapes) -> Contact:
     return jax.tree.map(lambda x: x.reshape(SLOTS, n), kept)
 
 
+class _Triangles(NamedTuple):
+    i: Array
+    j: Array
+    far: Array
+    owner: Array  # the shape that each is near
+    filled: Array
+
+
+def _near(
+    field: Field, bounds: Bounds, sweep: Vec3, reach: Array, windows: np.ndarray, capacity: int
+) -> tuple[_Triangles, Array]:
+    """The triangles within reach of each shape, and whether a needed one was left out."""
+    cells = [np.indices((*size, 2), np.int32).reshape(3, -1) for size in windows.T.tolist()]
+    owner = np.repeat(np.arange(len(cells), dtype=np.int32), [c.shape[1] for c in cells])
+    *steps, far = jnp.asarray(np.concatenate(cells, axis=1))
+    centre, outgrown, at = field.grid(_landing(field, bounds, sweep)), jnp.bool_(False), []
+    for k, half in zip(range(2), bounds.aligned()):
+        count, most = windows[k], field.heights.shape[k] - 1
+        first = jnp.floor(centre[k] - (count - 1).astype(half.dtype) / 2).astype(jnp.int32)
+        at.append(jnp.clip(first, 0, most - count)[owner] + steps[k])
+        too_wide = 2 * half / field.cell[k] > (count - 1).astype(half.dtype)
+        outgrown |= jnp.any(too_wide & (count < most) & (reach > -FAR / 2))
+    own, path = take((bounds, sweep), owner)
+    gap = _clearance(*materialize(field.triangle(at[0], at[1], far)), own, path)
+    chosen = select(gap < jnp.minimum(reach, 0.0)[owner], capacity, [gap < reach[owner]])
+    i, j, far, owners = (x[chosen.items] for x in (*at, far, jnp.asarray(owner)))
+    return _Triangles(i, j, far, owners, chosen.filled), outgrown | chosen.overflow
+
+
+def _prisms(field: Field, near: _Triangles, others: Convex) -> tuple[Convex, Vec3]:
+    """Each prism with its shape, about an origin at the prism's corner; and that origin."""
+    corner, x, y = materialize(field.triangle(near.i, near.j, near.far))
+    origin = lax.stop_gradient(corner)
+    down = Vec3.axis(2, x.x) * lax.stop_gradient(THICKNESS + 2 * field.size.z)
+    rows = jnp.full_like(others.rows, ShapeType.HFIELD.value)
+    pos, frame, radius, rows = jax.tree.map(
+        lambda *x: jnp.stack(x),
+        (corner - origin, Mat3(x, y, down), 0 * x.x, rows),
+        (others.pos - origin, others.frame, others.radius, others.rows),
+    )
+    return others.replace(pos=pos, frame=frame, radius=radius, rows=rows), origin
+
+
 def contacts(
     pairs: ShapePairs, heights: Array, windows: np.ndarray, capacity: int, *, curved: bool
 ) -> tuple[Contact, Array]:
@@ -132,63 +174,28 @@ def contacts(
     `windows` is (2, pairs), as `window` gives them, and `capacity` a count of triangles.
     """
     assert pairs.polytopes is not None, "a model with such pairs has the tables"
-    ground = jax.tree.map(lambda x: x[0], pairs.a)
+    ground, b = jax.tree.map(lambda x: x[0], pairs.a), pairs.b
     field, back = Field(heights, ground.size), ground.axes.transpose()
-    shapes = materialize(
-        Shapes(back @ (pairs.b.pos - ground.pos), back @ pairs.b.axes, pairs.b.size)
-    )
+    shapes = materialize(Shapes(back @ (b.pos - ground.pos), back @ b.axes, b.size))
     sweep = shapes.pos * 0.0 if pairs.sweep is None else back @ pairs.sweep
+    still, placed, path = lax.stop_gradient((field, shapes, sweep))
+    bounds = Bounds.of(placed, pairs.rows[1])
+    near, overflow = _near(still, bounds, path, pairs.reach, windows, capacity)
 
-    still, bounds, path, reach = lax.stop_gradient(
-        (field, Bounds.of(shapes, pairs.rows[1]), sweep, pairs.reach)
-    )
-    centre = bounds.pos if pairs.sweep is None else _landing(still, bounds, path)
-    cells = [np.indices((*size, 2), np.int32).reshape(3, -1) for size in windows.T.tolist()]
-    owner = np.repeat(np.arange(len(cells), dtype=np.int32), [c.shape[1] for c in cells])
-    *steps, far = np.concatenate(cells, axis=1)
-    overflow, corner = jnp.bool_(False), []
-    for at, count, half, cell, n, step in zip(
-        still.grid(centre), windows, bounds.aligned(), still.cell, heights.shape, steps
-    ):
-        first = jnp.clip(jnp.floor(at - (count - 1).astype(at.dtype) / 2), 0, n - 1 - count)
-        corner.append(first.astype(jnp.int32)[owner] + step)
-        overflow |= jnp.any((2 * half / cell > count - 1) & (count < n - 1) & (reach > -FAR / 2))
-    own, path = take((bounds, path), owner)
-    gap = _clearance(*materialize(still.triangle(*corner, far)), own, path)
-    chosen = select(gap < jnp.minimum(reach, 0.0)[owner], capacity, [gap < reach[owner]])
-    i, j, far, owner = (jnp.asarray(x)[chosen.index] for x in (*corner, far, owner))
-
-    corner, x, y = materialize(field.triangle(i, j, far))
-    origin, (near, sweep) = lax.stop_gradient(corner), take((shapes, sweep), owner)
-    rows = jnp.asarray(pairs.rows[1])[owner]
-    other = solid.as_convex(near.moved(-origin), rows, pairs.polytopes, curved)
-    down = Vec3.axis(2, x.x) * (THICKNESS + 2 * still.size.z)
-    prism = (
-        corner - origin,
-        Mat3(x, y, down),
-        0 * x.x,
-        jnp.full_like(rows, ShapeType.HFIELD.value),
-    )
-    both = jax.tree.map(
-        lambda *x: jnp.stack(x), prism, (other.pos, other.frame, other.radius, other.rows)
-    )
-
-    def is_inner(nearest: Closest) -> Array:
-        return still.rises_beside(nearest.point + origin, nearest.normal)
-
+    (others, sweep), rows = take((shapes, sweep), near.owner), jnp.asarray(pairs.rows[1])
+    convex = solid.as_convex(others, rows[near.owner], pairs.polytopes, curved)
+    both, origin = _prisms(field, near, convex)
     found = solid.touch(
-        Convex(curved, *both, pairs.polytopes),
-        breadth(near.size),
-        jnp.where(chosen.filled, reach[owner], -FAR),
+        both,
+        breadth(others.size),
+        jnp.where(near.filled, pairs.reach[near.owner], -FAR),
         None if pairs.sweep is None else sweep,
-        is_inner,
+        lambda nearest: still.rises_beside(nearest.point + origin, nearest.normal),
     )
-    kept = _best_by_sector(
-        found.replace(point=found.point + origin), owner, lax.stop_gradient(shapes)
-    )
-    placed = kept.replace(
+    kept = _best_by_sector(found.replace(point=found.point + origin), near.owner, placed)
+    in_world = kept.replace(
         point=ground.pos + ground.axes @ kept.point,
-        normal=where(kept.distance < FAR / 2, ground.axes @ kept.normal, ground.axes.z),
+        normal=ground.axes @ kept.normal,
         shift=None if kept.shift is None else ground.axes @ kept.shift,
     )
-    return placed, overflow | chosen.overflow
+    return in_world, overflow

@@ -68,7 +68,7 @@ def nearby(
     bounds, coarse = Bounds.of(shapes, rows), None
     if len(margin) > _WORTH_A_COARSE_TEST * capacity:
         coarse = horizon.select(_coarse_gaps(bounds, horizon, *pairs) - margin, _COARSE * capacity)
-        pairs, margin = pairs[:, coarse.index], margin[coarse.index]
+        pairs, margin = pairs[:, coarse.items], margin[coarse.items]
         margin = jnp.where(coarse.filled, margin, -jnp.inf)
     first, second = pairs
     sweep = horizon.sweep(first, second)
@@ -81,4 +81,4 @@ def nearby(
     fine = horizon.select(gaps - horizon.swing(first, second) - margin, capacity)
     if coarse is None:
         return fine
-    return Selection(coarse.index[fine.index], fine.filled, coarse.overflow | fine.overflow)
+    return Selection(coarse.items[fine.items], fine.filled, coarse.overflow | fine.overflow)

@@ -1,6 +1,7 @@
 """Getters and setters: the pure rule, environments, and what each setter changes."""
 
 import inspect
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -39,6 +40,7 @@ def test_every_getter_is_pure_and_reads_a_stack_of_batches():
         for name in dir(handle)
         if name.startswith("get_") and name not in ("get_link", "get_joint", "get_geom")
     ]
+    getters[getters.index(robot.get_contact_changes)] = partial(robot.get_contact_changes, state)
     expected = [jax.tree.leaves(get(envs_idx=[2, 0])) for get in getters]
     scene.destroy()
     for get, values in zip(getters, expected):

@@ -117,7 +117,8 @@ def test_each_environment_gets_one_variant(tmp_path):
 
 
 def test_variants_are_dealt_again_for_another_batch():
-    scene, thing = scene_of(VARIANTS, n_envs=2)
+    with pytest.warns(js.JaxsimWarning, match="3 variants, so with 2"):
+        scene, thing = scene_of(VARIANTS, n_envs=2)
     for n_envs, which in ((3, [0, 1, 2]), (0, 0)):
         scene.build(n_envs=n_envs)
         np.testing.assert_allclose(thing.get_mass(), MASSES[which], rtol=1e-6)

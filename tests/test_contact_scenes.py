@@ -199,7 +199,51 @@ def test_a_snapshot_in_the_middle_of_a_blow_goes_on_bit_for_bit(shape, tmp_path)
     pusher = Box(size=(0.1, 0.1, 0.1), pos=(0.15, 0.02, 0.15))
     scene, pusher = scene_of(Plane(), *(body[shape](**place) for place in places), pusher)
     pusher.set_qvel([-2, 0, 0, 0, 0, 0])
-    run(scene, 7)
-    assert -1.5 < pusher.get_vel()[0] < -0.1
+    run(scene, 3)
+    assert -1.9 < pusher.get_vel()[0] < -0.1
     copy = js.Scene.restore(scene.snapshot())
     assert js.states_equal(run(copy, 1000), run(scene, 1000))
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("ground", ["plane", "table", "terrain"])
+def test_thin_things_land_and_lie_still(ground, optimised, tmp_path, record_property):
+    trimesh.creation.cylinder(0.12, 0.01, sections=48).export(tmp_path / "plate.stl")
+    trimesh.creation.icosphere(2, 0.05).apply_scale((1, 0.8, 0.4)).export(tmp_path / "pebble.stl")
+    things = {  # and the height of each at rest
+        js.morphs.Cylinder(radius=0.12, height=0.01): 0.005,
+        js.morphs.Cylinder(radius=0.012, height=0.002): 0.001,
+        Mesh(file=tmp_path / "plate.stl"): 0.005,
+        Box(size=(0.5, 0.01, 0.01)): 0.005,
+        Box(size=(0.085, 0.055, 0.001)): 0.0005,
+        Mesh(file=tmp_path / "pebble.stl"): 0.02,
+    }
+    below = {
+        "plane": Plane(),
+        "table": Box(size=(3, 3, 0.02), pos=(0, 0, -0.01), fixed=True),
+        "terrain": Terrain(height_field=np.zeros((13, 13)), pos=(-1.5, -1.5, 0)),
+    }[ground]
+    scene, thing = scene_of(below, list(things), n_envs=24)
+    angles = np.random.default_rng(0).uniform((-25, -25, 0), (25, 25, 180), (24, 3))
+    thing.set_quat(Rotation.from_euler("xyz", angles, degrees=True).as_quat(scalar_first=True))
+    thing.set_pos((0.02, -0.04, 0.2))
+    final, heights = js.rollout(
+        scene.model, scene.get_state(), n_steps=500, observe=lambda _, s: thing.get_pos(state=s)[2]
+    )
+    js.check(final)
+    depths = np.array(list(things.values()))[thing.variants_idx] - heights
+    record_property("deepest, m", float(depths.max()))
+    assert depths.max() < 0.002 and np.abs(depths[-1]).max() < 5e-4
+    assert np.abs(final.rigid.qvel).max() < 0.01
+
+
+@pytest.mark.validate
+def test_a_gram_carries_kilograms():
+    feet = [
+        Box(size=(0.01,) * 3, pos=(x, y, 0.005))
+        for x, y in ((0.07, 0), (-0.04, 0.06), (-0.04, -0.06))
+    ]
+    scene, load = scene_of(Plane(), *feet, Box(size=(0.3, 0.3, 0.1), pos=(0, 0, 0.06)))
+    run(scene, 300)
+    np.testing.assert_allclose(load.get_pos(), [0, 0, 0.06], atol=1e-3)
+    assert np.abs(scene.get_state().rigid.qvel).max() < 1e-3

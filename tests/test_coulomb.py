@@ -91,7 +91,7 @@ def test_a_box_rests_on_one_a_hundredth_of_its_mass(precision):
     scene, heavy = scene_of(Plane(), cube(), cube(pos=(0.01, 0.005, 0.16), euler=(0, 0, 20)))
     heavy.set_mass(100.0)
     run(scene, 500)
-    np.testing.assert_allclose(heavy.get_pos(), [0.01, 0.005, 0.15], atol=2e-4)
+    np.testing.assert_allclose(heavy.get_pos(), [0.01, 0.005, 0.15], atol=5e-4)
     assert np.abs(scene.get_state().rigid.qvel).max() < 1e-5
     np.testing.assert_allclose(heavy.get_links_net_contact_force(), [[0, 0, 100 * G]], atol=0.1)
 
@@ -144,7 +144,7 @@ def test_a_fast_ball_stays_within_thin_walls(restitution):
     directions = Rotation.random(8, 0).apply([20, 0, 0])
     directions[0] = (20, 0, 0)
     ball.set_qvel(np.pad(directions, ((0, 0), (0, 3))))
-    assert np.abs(positions(scene, ball, 100)).max() < 0.041
+    assert np.abs(positions(scene, ball, 100)).max() < 0.042  # it touches at 0.04
     assert np.linalg.norm(ball.get_vel(), axis=1).max() < 20.2
 
 

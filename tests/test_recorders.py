@@ -164,7 +164,9 @@ def test_joint_states(tmp_path):
 def test_contact_forces_hold_a_box_on_a_slope(cone, precision):
     gravity = np.array([1.0, 2.0, -9.0])
     morph = js.morphs.Box(size=(0.2, 0.2, 0.1), pos=(0, 0, 0.05))
-    scene, box = scene_of(js.morphs.Plane(), morph, gravity=gravity, cone=cone)
+    scene, box = scene_of(
+        js.morphs.Plane(), morph, gravity=gravity, contact_model="mujoco", cone=cone
+    )
     run(scene, 150)
     rows, seen_from_floor = contact_points(scene, box)(), contact_points(scene, with_entity=box)()
     np.testing.assert_allclose(rows["force"].sum(axis=0), -box.get_mass() * gravity, atol=0.02)

@@ -69,6 +69,7 @@ def test_meshes_and_textures_travel_inside(furnished, tmp_path):
     scene, folder = furnished
     apart = {"contype": 0, "conaffinity": 0}
     scene.add_entity(js.morphs.Sheet(resolution=2, **apart), js.materials.PBD.Cloth())
+    scene.add_entity(js.morphs.Terrain(height_field=np.eye(3), **apart))
     scene.add_entity(js.morphs.Line(**apart), js.materials.PBD.Rope())
     scene.add_entity(js.morphs.Nowhere(n_particles=3, **apart), js.materials.SPH.Liquid())
     assert {type(e.morph).__name__ for e in scene.entities} == set(js.morphs.__all__) - {"Morph"}

@@ -3,8 +3,8 @@
 import collections
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from ..options import RigidOptions
 from ..solvers.geometry import height_field
@@ -20,24 +20,26 @@ class Room(NamedTuple):
     max_contacts: int
 
 
-def _by_tree(geoms: Iterable[Placed]) -> list[list[Placed]]:
-    """The moving ones of each tree. Of an entity with variants, those of the one with most."""
-    found = collections.defaultdict(lambda: collections.defaultdict(list))  # type: ignore[var-annotated]
+def _over_trees(geoms: Iterable[Placed], need: Callable[[list[Placed]], int]) -> int:
+    """The sum of what the moving geoms of each tree `need`: the most of any of its variants."""
+    trees: Any = collections.defaultdict(lambda: collections.defaultdict(list))
     for item in {item.row: item for item in geoms if item.body >= 0}.values():
-        found[item.entity.name, item.tree][item.geom.variant].append(item)
-    return [max(variants.values(), key=len) for variants in found.values()]
+        trees[item.entity.name, item.tree][item.geom.variant].append(item)
+    return sum(max(map(need, variants.values())) for variants in trees.values())
 
 
 def _default_contacts(runs: dict[str, list[Pair]], n_dofs: int, options: RigidOptions) -> int:
     """Room to lie flat on the floor, to hold every joint still, or to lie in a pile."""
     grounded = [b for name, run in runs.items() if name.startswith("plane") for _, b in run]
     planes = min(2, max(collections.Counter(b.row for b in grounded).values(), default=0))
-    lying = [most_contacts(ShapeType.PLANE, b.geom.type) for own in _by_tree(grounded) for b in own]
+    lying = _over_trees(
+        grounded, lambda own: sum(most_contacts(ShapeType.PLANE, b.geom.type) for b in own)
+    )
     flat = [run for name, run in runs.items() if not name.startswith(("plane", "rounded"))]
-    piled = sum(12 + 4 * len(own) for own in _by_tree(x for run in flat for p in run for x in p))
+    piled = _over_trees((x for run in flat for p in run for x in p), lambda own: 12 + 4 * len(own))
     if options.contact_model == "coulomb":  # it takes in what is about to touch as well
-        n_dofs += 2 * len(_by_tree(x for pair in runs.get("rounded", ()) for x in pair))
-    return max(planes * sum(lying), n_dofs + 8, piled + 16 * bool(piled))
+        n_dofs += _over_trees((x for pair in runs.get("rounded", ()) for x in pair), lambda _: 2)
+    return max(planes * lying, n_dofs + 8, piled + 16 * bool(piled))
 
 
 def _window(field: Placed, item: Placed) -> tuple[int, int]:
@@ -57,8 +59,9 @@ def _terrain_group(run: list[Pair], start: int, options: RigidOptions) -> PairGr
     """Room for the largest shape of each tree to lie on the ground, and the others to touch it."""
     windows = {b.row: _window(a, b) for a, b in run}
     counts = {row: 2 * nx * ny for row, (nx, ny) in windows.items()}
-    trees = _by_tree(b for _, b in run)
-    usual = sum(max(counts[b.row] for b in own) + 8 * (len(own) - 1) for own in trees)
+    usual = _over_trees(
+        (b for _, b in run), lambda own: max(counts[b.row] for b in own) + 8 * (len(own) - 1)
+    )
     capacity = min(options.max_collision_pairs or usual or 8, sum(counts.values()))
     return PairGroup("terrain", start, start + len(run), capacity, tuple(windows.values()))
 

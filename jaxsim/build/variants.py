@@ -1,5 +1,6 @@
 """Giving each environment of a batch its own variant of an entity."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..assets.variants import as_variant, assignment
 from ..description import EntityDescription
+from ..errors import JaxsimWarning
 from ..sim.mapping import refreshed
 from ..sim.model import Model
 from ..sim.state import SimState
@@ -58,6 +60,13 @@ def varied_start(
     for entity in _having_variants(entities):
         assert state.rigid is not None, "variants are rigid"
         rows, body, own = state.layout.by_name[entity.name].rows, entity.body, state.rigid
+        if n_envs < len(body.variants):
+            warnings.warn(
+                f"Entity {entity.name!r} has {len(body.variants)} variants, so with {n_envs} "
+                "environments the last ones are never used. Raise n_envs=, or pass fewer morphs.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
         qpos, mounts = zip(*(start_of([as_variant(body, k)]) for k in range(len(body.variants))))
         own = own.replace(
             qpos=_put(own.qpos, rows("qs"), qpos, n_envs),

@@ -57,6 +57,9 @@ def _surface_accessors(field: str) -> tuple[Callable[..., Array], Callable[..., 
         model: Model | None = None,
     ) -> Array:
         access = self._access(envs_idx, state, model)
+        assert access.model.rigid is not None, "the entity is in the model"
+        if getattr(access.model.rigid.geoms, field) is None:
+            return 0 * access.parameter("geoms.friction", access.rows("geoms"))
         return access.parameter(path(access), access.rows("geoms"))
 
     def set_(

@@ -106,16 +106,19 @@ def _clearance(corner: Vec3, x: Vec3, y: Vec3, bounds: Bounds, sweep: Vec3) -> A
     return gap
 
 
-def _best_by_sector(found: Contact, owner: Array, shapes: Shapes) -> Contact:
+def _best_by_sector(found: Contact, owner: Array, bounds: Bounds) -> Contact:
     """(SLOTS, shapes) from contacts of any count."""
-    n, size = len(shapes.size.x), breadth(shapes.size)[owner]
-    still = lax.stop_gradient(found)
+    n, still, own = len(bounds.radius), lax.stop_gradient(found), take(bounds, owner)
+    offset = still.point - own.pos if still.shift is None else still.point - still.shift - own.pos
+    # Stretched to a cube, a slender shape has its corners in different sectors too.
+    extents = Vec3(*(half + own.radius for half in own.half))
+    local = (own.axes.transpose() @ offset).scale(Vec3(*(1 / c for c in extents)))
+    x, y, _ = own.axes @ local
     # The sectors meet off the centre, and part along no axis, where contacts like to be.
-    x = still.point.x - shapes.pos.x[owner] - 0.05 * size
-    y = still.point.y - shapes.pos.y[owner] - 0.03 * size
+    x, y, size = x - 0.05, y - 0.03, breadth(extents)
     turns = (jnp.arctan2(y, x) + 0.37) / (2 * math.pi)
     slot = (jnp.floor(turns * SLOTS).astype(jnp.int32) % SLOTS * n + owner).ravel()
-    score = lax.optimization_barrier((still.distance - LEVEL * jnp.hypot(x, y)).ravel())
+    score = lax.optimization_barrier((still.distance - LEVEL * size * jnp.hypot(x, y)).ravel())
     best = jnp.full(SLOTS * n, FAR / 2, score.dtype).at[slot].min(lax.stop_gradient(score))
     items = jnp.where(score == best[slot], jnp.arange(len(slot), dtype=jnp.int32), -1)
     index = jnp.full(SLOTS * n, -1, jnp.int32).at[slot].max(items)
@@ -192,7 +195,7 @@ def contacts(
         None if pairs.sweep is None else sweep,
         lambda nearest: still.rises_beside(nearest.point + origin, nearest.normal),
     )
-    kept = _best_by_sector(found.replace(point=found.point + origin), near.owner, placed)
+    kept = _best_by_sector(found.replace(point=found.point + origin), near.owner, bounds)
     in_world = kept.replace(
         point=ground.pos + ground.axes @ kept.point,
         normal=ground.axes @ kept.normal,

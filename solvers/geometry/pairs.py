@@ -11,7 +11,7 @@ from .shapes import ShapePairs, ShapeType
 
 class Collider(NamedTuple):
     contacts: Callable[[ShapePairs], Contact]  # components are (slots, pairs)
-    slots: int
+    slots: int  # at most
 
 
 COLLIDERS = {
@@ -20,7 +20,7 @@ COLLIDERS = {
     "plane-ellipsoid": Collider(plane.ellipsoid, 1),
     "plane-cylinder": Collider(plane.cylinder, 4),
     "plane-box": Collider(plane.box, 4),
-    "plane-mesh": Collider(plane.hull, 4),
+    "plane-mesh": Collider(plane.hull, 7),
     "rounded": Collider(rounded.contacts, 2),
     "flat": Collider(functools.partial(solid.contacts, curved=False), solid.SLOTS),
     "curved": Collider(functools.partial(solid.contacts, curved=True), solid.SLOTS),

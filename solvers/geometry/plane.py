@@ -42,13 +42,22 @@ def ellipsoid(pairs: ShapePairs) -> Contact:
 
 
 def box(pairs: ShapePairs) -> Contact:
-    """The lower end of each of the four diagonals."""
+    """The lower end of each diagonal, which holds every corner that overlaps.
+
+    For a thin box at a tilt those are all at one end. Looking ahead, the other end matters too, so
+    there it is the corners of the lowest face.
+    """
     plane, b = pairs.a, pairs.b
     x, y, z = (axis * half for axis, half in zip(b.axes, b.size))
-    diagonals = (z + x + y, z + x - y, z - x + y, z - x - y)
-    return Contact.slots(
-        *(_touch(plane, b.pos + where(d.dot(plane.axes.z) > 0, -d, d)) for d in diagonals)
-    )
+    if pairs.sweep is None:
+        diagonals = (z + x + y, z + x - y, z - x + y, z - x - y)
+        corners = [where(d.dot(plane.axes.z) > 0, -d, d) for d in diagonals]
+    else:
+        i, j, k = (jnp.abs(axis.dot(plane.axes.z)) for axis in b.axes)
+        down, u, v = where((k >= i) & (k >= j), (z, x, y), where(i > j, (x, y, z), (y, z, x)))
+        down, u, v = materialize((where(down.dot(plane.axes.z) > 0, -down, down), u, v))
+        corners = [down + u + v, down + u - v, down - u + v, down - u - v]
+    return Contact.slots(*(_touch(plane, b.pos + corner) for corner in corners))
 
 
 def cylinder(pairs: ShapePairs) -> Contact:
@@ -67,12 +76,18 @@ def cylinder(pairs: ShapePairs) -> Contact:
 
 
 def hull(pairs: ShapePairs) -> Contact:
-    """Up to four vertices within reach that span the support polygon."""
+    """Four vertices that span those within reach. Looking ahead, also three around the lowest."""
     plane, b = pairs.a, pairs.b
     assert pairs.polytopes is not None, "a model with hulls has the tables"
     unit = Vec3(*lax.stop_gradient(pairs.polytopes.vertices)[pairs.rows[1]].T)
     points = materialize(lax.stop_gradient(b.axes @ unit.scale(b.size)))
     heights = plane.axes.z.dot(b.pos - plane.pos + points)
-    chosen, usable = spanning(points, heights, heights < pairs.reach, plane.axes.z, breadth(b.size))
+    given = (points, heights, heights < pairs.reach, plane.axes.z, breadth(b.size))
+    chosen, usable = spanning(*given)
+    if pairs.sweep is not None:
+        near, found_near = spanning(*given, rounded=True)
+        twice = jnp.any((near[1:, None] == chosen[None]) & usable[None], axis=1)
+        chosen = jnp.concatenate([chosen, near[1:]])
+        usable = jnp.concatenate([usable, found_near[1:] & ~twice])
     found = _touch(plane, b.pos + b.axes @ pick(unit, chosen).scale(b.size))
     return jax.tree.map(lambda x: jnp.broadcast_to(x, chosen.shape), found).only_where(usable)

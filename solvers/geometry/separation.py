@@ -6,7 +6,8 @@ target outside it. For shapes well apart the target is the origin. For those tha
 it is held a little outside the best plane so far, and follows that plane as it improves. So one
 loop serves both cases, and is well conditioned at the touch, where contact lives.
 
-In overlap this finds a local best, so it starts from the best of the largest faces and the axes.
+In overlap this finds a local best, so it starts from the best of the largest faces and the cross
+products of the axes. For two boxes those hold the answer.
 Nothing here has a derivative; `closest.py` makes one from the features that were found.
 """
 
@@ -84,12 +85,18 @@ def _nearest_facet(simplex: _Simplex, target: Vec3) -> tuple[Array, Array, Vec3,
 
 def _first_guess(shapes: Convex, vertices: Vec3, normals: Vec3) -> tuple[Vec3, _Simplex, Array]:
     offset, up = across(shapes.pos), Vec3.axis(2, shapes.radius[0])
-    axes = [side(shapes.frame.z, k).direction(up, 0.0) for k in range(2)]
-    both = axes[0].cross(axes[1])
-    extra = [offset, *(offset.reject(axis) for axis in axes), both * jnp.sign(both.dot(offset))]
+    axes = materialize(jax.tree.map(lambda *x: jnp.stack(x), *shapes.frame).direction(up, 0.0))
+    both = Vec3(*(c[:, None] for c in side(axes, 0))).cross(side(axes, 1))
+    both = Vec3(*(c.reshape(9, -1) for c in both * jnp.sign(both.dot(offset))))
     faces = Vec3(*(c[:_LARGEST_FACES] for c in normals))
-    extra = jax.tree.map(lambda *x: jnp.stack(x), *extra)
-    tries = jax.tree.map(lambda *x: jnp.concatenate(x), side(faces, 0), -side(faces, 1), extra)
+    tries = jax.tree.map(
+        lambda *x: jnp.concatenate(x),
+        side(faces, 0),
+        -side(faces, 1),
+        Vec3(*(c[None] for c in offset)),
+        offset.reject(Vec3(*(c[2] for c in axes))),
+        both,
+    )
     tries = materialize(tries.direction(up, safe.eps(up.x) ** 2))
     index, points = shapes.support(vertices, tries)
     first, second = jnp.unstack(index.astype(points.x.dtype), axis=1)

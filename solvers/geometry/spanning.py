@@ -15,13 +15,14 @@ _APART = 0.02  # points closer than this part of the size count as one
 
 
 def spanning(
-    points: Vec3, gaps: Array, usable: Array, normal: Vec3, size: Array
+    points: Vec3, gaps: Array, usable: Array, normal: Vec3, size: Array, *, rounded: bool = False
 ) -> tuple[Array, Array]:
     """Four indices along the first axis, and which of them are of use.
 
-    The first is the deepest point. The second is the one that a tilt would bring down first, which
-    among level points is the farthest; the other two are the same on each side of that line. Ties
-    are broken by a margin, so that rounding does not change the choice from step to step.
+    The first is the deepest point, the second the farthest from it, the third the farthest from
+    that line, and the fourth the farthest outside that triangle. That holds a flat patch up. If the
+    points are `rounded`, distance counts over height instead: that finds those which a tilt would
+    bring down first. Ties are broken by a margin, so that rounding does not change the choice.
     """
     points, gaps, normal, size = lax.stop_gradient((points, gaps, normal, size))
     order = sum(c * slope for c, slope in zip(points, _SKEW))
@@ -29,15 +30,23 @@ def spanning(
     origin, least = pick((points, gaps), first[None])
     up = Vec3(*(c[None] for c in normal))
     favour = np.linspace(1, 1.01, len(gaps), dtype=gaps.dtype)[:, None]
-    worth = jnp.where(usable, favour / jnp.maximum(gaps - least, LEVEL * size[None]), 0.0)
+    height = jnp.maximum(gaps - least, LEVEL * size[None]) if rounded else 1.0
+    worth = jnp.where(usable, favour / height, 0.0)
     offsets, worth = materialize(((points - origin).reject(up), worth))
 
     def best(lever: Array) -> tuple[Array, Array]:
         score = jnp.where(lever > _APART * size[None], lever * worth, 0.0)
         return jnp.argmax(score, axis=0), jnp.max(score, axis=0) > 0
 
+    def left_of(start: Vec3, end: Vec3) -> Array:
+        return (offsets - start).dot(up.cross(end - start).direction(up, 0.0))
+
     second, spread = best(offsets.norm())
-    across = offsets.dot(up.cross(pick(offsets, second[None])).direction(up, 0.0))
-    (third, left), (fourth, right) = best(across), best(-across)
-    found = jnp.stack([jnp.any(usable, axis=0), spread, left & spread, right & spread])
+    b = pick(offsets, second[None])
+    across = lax.optimization_barrier(left_of(b * 0.0, b))
+    third, wide = best(jnp.abs(across))
+    c, turn = pick((offsets, jnp.sign(across)), third[None])
+    inside = jnp.minimum(turn * left_of(b, c), turn * left_of(c, c * 0.0))
+    fourth, beyond = best(-jnp.minimum(turn * across, inside))
+    found = jnp.stack([jnp.any(usable, axis=0), spread, spread & wide, spread & wide & beyond])
     return jnp.stack([first, second, third, fourth]), found

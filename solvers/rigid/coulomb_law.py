@@ -39,6 +39,8 @@ PARTING_SPEED = 0.2
 """Bodies that overlap are pushed apart no faster than this, in m/s."""
 
 _GRIP = 0.25  # the stiffness of friction over that of the normal
+_HARDENS_AT = 1e-3  # a depth, as a part of the size
+_MOST_HARDENING = 40.0
 _SURPRISE = 50.0  # m/s^2: contacts are sought as far as this acceleration goes in a step
 
 
@@ -115,7 +117,10 @@ def _memorize(forces: Array, contacts: Contacts, frame: Mat3) -> ContactMemory:
 def _inelastic(now: Situation, gap: Array, rates: Array, held: Array) -> tuple[Tresca, Array]:
     """The term with no bounds yet, and the part of the step that passes before each touch."""
     h, own = now.dt, take(now.pairs.law._replace(restitution=None), now.contacts.pair)
-    weight = jnp.where(now.contacts.filled, own.weight, 0.0)
+    # A contact that carries many times its bodies' weight hardens, as a real one does.
+    depth = safe.divide(h * h * held[0], own.weight * own.lever)
+    hardening = jnp.sqrt(safe.clip(1 + depth / _HARDENS_AT, 1.0, _MOST_HARDENING**2))
+    weight = jnp.where(now.contacts.filled, own.weight * hardening, 0.0)
     grips = [_GRIP * weight * scale for scale in (1.0, own.lever**2, own.lever**2)]
     grips = [grip for grip, rows in zip(grips, KINDS) if rows.start < len(rates)]
     # The depth that a load accounts for is always made good, and any more only gently.

@@ -17,6 +17,8 @@ from .arrays import matmul, total
 from .linalg import solve_definite
 from .pytree import Static, Struct, static
 
+_FREE_BODY = 6  # loops up to this long are written out, which XLA runs several times faster
+
 
 class Partition(Static):
     """Rows with the same label share a block."""
@@ -61,7 +63,7 @@ class Partition(Static):
             return Blocks(self, (matmul(left.T, right),))
         pairs = zip(self.split(left), self.split(right))
         products = [a[:, :, None] * b[:, None] for a, b in pairs]
-        few = 0 < len(left) <= 6
+        few = 0 < len(left) <= _FREE_BODY
         return Blocks(self, tuple(total(p) if few else jnp.sum(p, axis=0) for p in products))
 
 
@@ -69,11 +71,15 @@ def _invert(part: Array) -> Array:
     """Gauss-Jordan elimination with no pivoting, which a definite matrix does not need."""
     rows, columns = np.indices(part.shape[:2])[..., None]
 
-    def eliminate(k: Array, a: Array) -> Array:
+    def eliminate(k: Array | int, a: Array) -> Array:
         row = jnp.where(columns[:1] == k, 1.0, a[k][None]) / a[k, k][None, None]
         return jnp.where(rows == k, row, jnp.where(columns == k, 0.0, a) - a[:, k][:, None] * row)
 
-    return lax.fori_loop(0, len(part), eliminate, part)
+    if len(part) > _FREE_BODY:
+        return lax.fori_loop(0, len(part), eliminate, part)
+    for k in range(len(part)):
+        part = lax.optimization_barrier(eliminate(k, part))
+    return part
 
 
 class Blocks(Struct):

@@ -26,7 +26,8 @@ from .penalties import ContactPenalty, Penalty
 
 _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_TOLERANCE = 0.01
-_SHARES = (1 / 8, 1 / 3, 1)  # of the contact buffer, that a linear solve is compiled for
+# The parts of the contact buffer that a linear solve is compiled for. A pile uses about a fifth.
+_SHARES = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1)
 _FORCING = 0.1  # by how much conjugate gradients reduce the residual of a Newton step
 
 

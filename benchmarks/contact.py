@@ -14,6 +14,7 @@ NAMES = {
     "jaxsim": "jaxsim",
     "mujoco": "MuJoCo",
     "mjx": "MJX",
+    "mjx-cg": "MJX with CG",
     "pybullet": "PyBullet",
     "rapier": "Rapier",
 }

@@ -15,7 +15,9 @@ from engines import CORES, fastest, report
 DT, SIDE, FRICTION, DENSITY, LAYERS = 0.01, 0.1, 0.5, 1000, 5
 PITCH, JITTER = 0.2, 0.013  # their difference leaves a cube's diagonal between any two centres
 REPEATS = 3
-MJX_SECONDS = 80  # a longer run of MJX is cut short
+# The fewest iterations found that leave a pile of 20. With 8 of CG, or 2 of Newton, boxes fly high.
+MJX_SOLVERS = {"mjx": ("Newton", 4), "mjx-cg": ("CG", 20)}
+MJX_SECONDS = 150  # a longer run of MJX is cut short
 
 
 def lattice(n):
@@ -116,10 +118,8 @@ def mjx(job):
     for name, capacity in capacities.items():
         spec.add_numeric(name=name, data=[capacity], size=1)
     m = spec.compile()
-    # The fastest settings found that leave a pile of 20: with 8 iterations of CG, or 2 of Newton,
-    # boxes fly metres high. Some still do in a pile of 200, so the time there flatters MJX. Newton
-    # with 4 iterations is as fast at 20 boxes, and half as fast at 200.
-    m.opt.solver, m.opt.iterations, m.opt.ls_iterations = mujoco.mjtSolver.mjSOL_CG, 20, 10
+    solver, m.opt.iterations = MJX_SOLVERS[job["engine"]]
+    m.opt.solver, m.opt.ls_iterations = getattr(mujoco.mjtSolver, f"mjSOL_{solver.upper()}"), 10
     began = time.perf_counter()
     model, start = mjx.put_model(m), mjx.make_data(m)
 
@@ -127,7 +127,7 @@ def mjx(job):
         return jax.lax.fori_loop(0, steps, lambda _, data: mjx.step(model, data), data).qpos
 
     program = jax.jit(advance).lower(start, 1).compile()
-    figures = {"compile": time.perf_counter() - began}
+    figures = {"compile": time.perf_counter() - began, "note": f"{m.opt.iterations} of {solver}"}
 
     def simulate(data, steps):
         return jax.block_until_ready(program(data, steps))
@@ -137,7 +137,7 @@ def mjx(job):
     affordable = max(int(MJX_SECONDS / fastest(lambda: simulate(falling, 1), 2)[0]), 3)
     if affordable < steps:
         seconds, _ = fastest(lambda: simulate(falling, affordable), 1)
-        figures["note"] = f"{affordable} steps from mid-fall"
+        figures["note"] += f", {affordable} steps from mid-fall"
         return figures | result(f"JAX {jax.__version__}", seconds, affordable, None)
     seconds, qpos = fastest(lambda: simulate(start, steps), min(affordable // steps, REPEATS))
     return figures | result(f"JAX {jax.__version__}", seconds, steps, qpos)
@@ -199,4 +199,13 @@ def rapier(job):
 
 
 if __name__ == "__main__":
-    report({"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx, "pybullet": pybullet, "rapier": rapier})
+    report(
+        {
+            "jaxsim": jaxsim,
+            "mujoco": mujoco,
+            "mjx": mjx,
+            "mjx-cg": mjx,
+            "pybullet": pybullet,
+            "rapier": rapier,
+        }
+    )

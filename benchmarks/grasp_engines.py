@@ -4,7 +4,6 @@ A Panda closes its fingers on a cube and lifts it, by position servos, in many e
 result is printed as JSON. Only the engine that runs needs to be installed.
 """
 
-import functools
 import time
 from pathlib import Path
 
@@ -107,7 +106,7 @@ def mjx(job):
 
     jax.config.update("jax_num_cpu_devices", CORES)
     jax.config.update("jax_enable_compilation_cache", False)
-    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+    from jax.sharding import Mesh, PartitionSpec
     from mujoco import mjx
 
     spec = mujoco_spec(job)
@@ -123,18 +122,21 @@ def mjx(job):
     model, start = mjx.put_model(m), mjx.make_data(m)
     start = start.replace(qpos=start_qpos(m).astype(np.float32))
 
-    mesh, envs = Mesh(np.array(jax.devices()), ("envs",)), PartitionSpec("envs")
-    start = jax.tree.map(lambda x: np.broadcast_to(x, (job["envs"], *x.shape)), start)
-    data = jax.device_put(start, NamedSharding(mesh, envs))
-    step = jax.vmap(lambda data, u: mjx.step(model, data.replace(ctrl=u)))
-    step = jax.shard_map(step, mesh=mesh, in_specs=envs, out_specs=envs, check_vma=False)
-    program = jax.jit(step).lower(data, u[0]).compile()
+    def one(u):
+        return jax.lax.scan(lambda d, u: (mjx.step(model, d.replace(ctrl=u)), None), start, u)[
+            0
+        ].qpos
+
+    simulate = jax.shard_map(
+        jax.vmap(one, in_axes=1),
+        mesh=Mesh(np.array(jax.devices()), ("envs",)),
+        in_specs=PartitionSpec(None, "envs"),
+        out_specs=PartitionSpec("envs"),
+        check_vma=False,
+    )
+    program = jax.jit(simulate).lower(u).compile()
     figures = {"compile": time.perf_counter() - began, "note": f"hulls of {HULL_VERTICES} vertices"}
-
-    def simulate():
-        return np.asarray(functools.reduce(program, u, data).qpos)
-
-    seconds, qpos = fastest(simulate, 1)
+    seconds, qpos = fastest(lambda: np.asarray(program(u)), 1)
     return figures | result(f"JAX {jax.__version__}", seconds, qpos[:, len(LOW) + 2])
 
 

@@ -70,6 +70,14 @@ def pick(tree: T, index: Array) -> T:
     return unpacked(tree, [lax.optimization_barrier(rows)])
 
 
+def first_largest(values: Array, axis: int) -> Array:
+    """`jnp.argmax` by two plain reductions, which XLA's CPU backend runs in vectors."""
+    values, axis = lax.optimization_barrier(values), axis % values.ndim
+    is_largest = values == jnp.max(values, axis=axis, keepdims=True)
+    places = lax.broadcasted_iota(values.dtype, values.shape, axis)
+    return jnp.min(jnp.where(is_largest, places, values.shape[axis] - 1), axis).astype(jnp.int32)
+
+
 def members(mask: np.ndarray) -> np.ndarray:
     """The columns that are set in each row, along a first axis, padded with the count of them."""
     rows, columns = np.nonzero(mask)

@@ -101,7 +101,7 @@ def closest(
     tries = jax.tree.map(lambda *n: jnp.stack(n), side(facing, 0), -side(facing, 1), smooth)
     still, held = lax.stop_gradient((tries, shapes))
     loss = found.distance + held.radius.sum(axis=0)
-    loss -= still.dot(held.support(held.vertices(), still)[1])
+    loss -= held.separation(held.vertices(), still)
     aligned = (still.dot(found.normal) > 1 - ALIGNED**2 / 2) & (loss < LEVEL * size)
     normal = where(loss[2] < 16 * precision(held), smooth, found.normal)
     normal = where(aligned[0], side(facing, 0), where(aligned[1], -side(facing, 1), normal))

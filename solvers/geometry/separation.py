@@ -98,12 +98,10 @@ def _first_guess(shapes: Convex, vertices: Vec3, normals: Vec3) -> tuple[Vec3, _
         both,
     )
     tries = materialize(tries.direction(up, safe.eps(up.x) ** 2))
-    index, points = shapes.support(vertices, tries)
-    first, second = jnp.unstack(index.astype(points.x.dtype), axis=1)
-    separation = tries.dot(points)
-    best = jnp.argmax(separation, axis=0)[None]
-    normal, simplex, separation = pick((tries, _Simplex(points, first, second), separation), best)
-    return Vec3(*(c[0] for c in normal)), simplex, separation[0]
+    normal = pick(tries, jnp.argmax(shapes.separation(vertices, tries), axis=0)[None])
+    index, point = shapes.support(vertices, normal)
+    simplex = _Simplex(point, *jnp.unstack(index.astype(point.x.dtype), axis=1))
+    return Vec3(*(c[0] for c in normal)), simplex, normal.dot(point)[0]
 
 
 def precision(shapes: Convex) -> Array:

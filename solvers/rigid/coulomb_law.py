@@ -173,7 +173,9 @@ def solve(
             flying = bounce.in_flight(term, last.stopping, last.forces[0])
             term = _either(count >= passes, ending, flying)
         whole = problem.replace(penalties=(*problem.penalties, term))
-        qacc, unfinished = newton.solve(whole, newton.Start(last.qacc, count), budget)
+        # Where nothing bounces, all that the earlier passes hand on is friction's bounds.
+        is_estimate = (count < passes - 1).astype(h.dtype) if bounce is None else None
+        qacc, unfinished = newton.solve(whole, newton.Start(last.qacc, count, is_estimate), budget)
         forces = -term.gradient(term.project(qacc) - term.target)
         if bounce is None:
             return last._replace(qacc=qacc, drift=qacc, forces=forces), unfinished

@@ -28,6 +28,7 @@ _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_TOLERANCE = 0.01
 # The parts of the contact buffer that a linear solve is compiled for. A pile uses about a fifth.
 _SHARES = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1)
+_SLACK = 1000  # times the tolerance, for an estimate
 _FORCING = 0.1  # by how much conjugate gradients reduce the residual of a Newton step
 
 
@@ -39,6 +40,7 @@ class Budget(NamedTuple):
 class Start(NamedTuple):
     qacc: Array
     solved_before: Array | None = None  # nonzero if it solved a like problem, and so may stand
+    is_estimate: Array | None = None  # nonzero if a later solve only takes its bounds from this one
 
 
 class Problem(Struct):
@@ -144,7 +146,9 @@ def _line_search(
 
 def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
     metric, terms = 1 / problem.mass.diagonal(), problem.penalties
-    tolerance = max(budget.tolerance, 4 * safe.eps(metric))
+    tolerance: Array | float = max(budget.tolerance, 4 * safe.eps(metric))
+    if start.is_estimate is not None and not problem.mass.partition.is_whole:
+        tolerance *= 1 + _SLACK * start.is_estimate  # with a dense factor, the last digits are free
 
     def is_unfinished(imbalance: Array, gradient: Array, rounding: Array | float) -> Array:
         """Until the unbalanced force is small beside the forces in play, or is only rounding."""

@@ -119,7 +119,9 @@ def mjx(job):
     m.opt.iterations, m.opt.ls_iterations = 4, 8
     u = targets(job)
     began = time.perf_counter()
-    model, start = mjx.put_model(m), mjx.make_data(m)
+    # Copied, since MJX pins the arrays of meshes to one device.
+    given = mjx.put_model(m), mjx.make_data(m)
+    model, start = jax.tree.map(lambda x: jax.numpy.asarray(np.asarray(x)), given)
     start = start.replace(qpos=start_qpos(m).astype(np.float32))
 
     def one(u):

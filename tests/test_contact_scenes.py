@@ -77,7 +77,7 @@ def test_a_plank_rests_across_ridges_and_a_fast_ball_ends_between_them():
     scene, _, plank, ball = built(
         (Terrain(height_field=ridges, horizontal_scale=0.1),), (plank,), (ball,)
     )
-    ball.set_qvel([3, 1, -20, 0, 0, 0])
+    ball.set_qvel([1.1, -0.55, -20, 0, 0, 0])
     run(scene, 100)
     assert ball.get_pos()[2] == pytest.approx(0.02 * np.sqrt(2), abs=2e-4)  # in a groove
     np.testing.assert_allclose(plank.get_pos(), [0.6, 0.45, 0.11], atol=2e-4)

@@ -164,7 +164,10 @@ def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Ar
         qacc, imbalance = at.qacc + length * step, at.imbalance + length * pushed
         residuals = [r + length * change for r, change in zip(at.residuals, changes)]
         gradient = imbalance + problem.constraint_gradient(residuals)
-        rounding = 4 * safe.eps(qacc) * diagonal * jnp.abs(qacc)
+        rounding = diagonal * jnp.abs(qacc)
+        if isinstance(terms[-1], ContactPenalty):  # a wedged body sums large forces that cancel
+            rounding += jnp.sqrt(diagonal * terms[-1].largest_strain(residuals[-1]))
+        rounding *= 4 * safe.eps(qacc)
         unfinished = is_unfinished(imbalance, gradient, rounding)
         return _Iterate(qacc, imbalance, residuals, guides, gradient, unfinished, at.steps + 1)
 

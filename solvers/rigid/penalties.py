@@ -123,6 +123,10 @@ class ContactPenalty(Penalty):
             matrix, self.apply, materialize(curvature), self.weight > 0
         )
 
+    def largest_strain(self, residual: Array) -> Array:
+        """The most of any contact's normal force times its residual."""
+        return jnp.max(jnp.abs(self.gradient(residual)[0] * residual[0]))
+
     def acts(self, curvature: Any) -> Array:
         """Which contacts have any curvature."""
         rows = np.sqrt(np.arange(2, 2 + len(self.target), dtype=self.target.dtype))[:, None]

@@ -173,7 +173,8 @@ def test_the_law_follows_the_files_of_the_scene():
     assert scene.options.rigid.contact_model == "mujoco"
 
 
-@pytest.mark.parametrize("law", ["coulomb", pytest.param("mujoco", marks=pytest.mark.validate)])
+@pytest.mark.validate
+@pytest.mark.parametrize("law", ["coulomb", "mujoco"])
 def test_a_gradient_reaches_across_a_gap_and_the_motion_is_unchanged(law):
     balls = [(Sphere(radius=0.1, pos=(x, 0, 0.1)),) for x in (0, 0.3, 1.5)]
     scenes = [

@@ -42,6 +42,11 @@ def _default_contacts(runs: dict[str, list[Pair]], n_dofs: int, options: RigidOp
     return max(planes * lying, n_dofs + 8, piled + 16 * bool(piled))
 
 
+def _neighbours(own: list[Placed]) -> int:
+    """The pairs to allow a tree. A loose body may be buried in others, and a robot seldom is."""
+    return 6 + len(own) * (2 if len({item.body for item in own}) == 1 else 1)
+
+
 def _window(field: Placed, item: Placed) -> tuple[int, int]:
     assert field.geom.heights is not None, "it is a height field"
     x, y, z = item.geom.size
@@ -87,7 +92,8 @@ def arrange(pairs: Sequence[Pair], n_dofs: int, options: RigidOptions) -> Room:
             )
         elif name == "solid":
             name = "curved" if any(x.geom.type in CURVED for pair in run for x in pair) else "flat"
-            capacity = options.max_collision_pairs or max(contacts // 2, 8)
+            usual = 8 + _over_trees((x for pair in run for x in pair), _neighbours)
+            capacity = options.max_collision_pairs or max(usual, (options.max_contacts or 0) // 2)
         groups.append(PairGroup(name, start, start + len(run), min(capacity, len(run))))
     rows = tuple((a.row, b.row) for run in runs.values() for a, b in run)
     return Room(rows, tuple(groups), min(contacts, possible))

@@ -62,9 +62,16 @@ class Convex(Struct):
         square = turned.dot(turned)
         return turned * jnp.where(square > 0, lax.rsqrt(jnp.where(square > 0, square, 1.0)), 0.0)
 
-    def normals(self) -> Vec3:
-        """Of the faces, in the world, along a first axis. Zero for a shape with no face."""
-        return materialize(self._turned(self._table(self.polytopes.normals)))
+    def largest_normals(self, count: int) -> Vec3:
+        """Of the largest faces, in the world, along a first axis. Zero if a shape has no face."""
+        return materialize(self._turned(self._table(self.polytopes.normals[:, :count])))
+
+    def facing(self, normal: Vec3) -> Array:
+        """The face of each shape that looks most nearly at the other."""
+        normals, stretch = self._table(self.polytopes.normals), materialize(self.frame.cofactor())
+        turned = stretch @ normals
+        along = turned.dot(per_side(normal))
+        return first_largest(safe.divide(along * jnp.abs(along), turned.dot(turned)), axis=0)
 
     def normal(self, face: Array) -> Vec3:
         return self._turned(Vec3.of(lax.stop_gradient(self.polytopes.normals)[self.rows, face]))

@@ -83,12 +83,12 @@ def _nearest_facet(simplex: _Simplex, target: Vec3) -> tuple[Array, Array, Vec3,
     return jnp.asarray(_FACETS)[:, best], weights, direction, jnp.sqrt(square[0])
 
 
-def _first_guess(shapes: Convex, vertices: Vec3, normals: Vec3) -> tuple[Vec3, _Simplex, Array]:
+def _first_guess(shapes: Convex, vertices: Vec3) -> tuple[Vec3, _Simplex, Array]:
     offset, up = across(shapes.pos), Vec3.axis(2, shapes.radius[0])
     axes = materialize(jax.tree.map(lambda *x: jnp.stack(x), *shapes.frame).direction(up, 0.0))
     both = Vec3(*(c[:, None] for c in side(axes, 0))).cross(side(axes, 1))
     both = Vec3(*(c.reshape(9, -1) for c in both * jnp.sign(both.dot(offset))))
-    faces = Vec3(*(c[:_LARGEST_FACES] for c in normals))
+    faces = shapes.largest_normals(_LARGEST_FACES)
     tries = jax.tree.map(
         lambda *x: jnp.concatenate(x),
         side(faces, 0),
@@ -110,7 +110,7 @@ def precision(shapes: Convex) -> Array:
     return max(4 * safe.eps(extent), 1e-11) * extent
 
 
-def separate(shapes: Convex, normals: Vec3, size: Array, reach: Array) -> Separation:
+def separate(shapes: Convex, size: Array, reach: Array) -> Separation:
     """The result is rough for pairs that are farther apart than `reach`."""
     vertices, tolerance, radii = shapes.vertices(), precision(shapes), shapes.radius.sum(axis=0)
     stand_off = jnp.maximum(_STAND_OFF * size, 100 * tolerance)
@@ -136,7 +136,7 @@ def separate(shapes: Convex, normals: Vec3, size: Array, reach: Array) -> Separa
         )
         return _Search._make((*where(old.going, new[:-1], old[:-1]), old.rounds + 1))
 
-    normal, simplex, separation = _first_guess(shapes, vertices, normals)
+    normal, simplex, separation = _first_guess(shapes, vertices)
     zero = jnp.zeros_like(separation)
     start = _Search(
         jax.tree.map(lambda x: jnp.repeat(x, 4, axis=0), simplex),

@@ -46,9 +46,9 @@ def touch(
             found does not belong to. The normal of its first face is used there.
     """
     still, size, reach = lax.stop_gradient((shapes, size, reach))
-    normals, shift = still.normals(), None
+    shift = None
     if sweep is None:
-        found = separate(still, normals, size, reach)
+        found = separate(still, size, reach)
         features = Features.of(still, found)
     else:
         # They advance to a slight overlap. A box that slides over the seam of two others has
@@ -56,7 +56,7 @@ def touch(
         path = lax.stop_gradient(sweep)
         found, fraction, touches = first_touch(
             lambda at, going: separate(
-                still.moved(path * at), normals, size, jnp.where(going, reach, -jnp.inf)
+                still.moved(path * at), size, jnp.where(going, reach, -jnp.inf)
             ),
             path,
             size,
@@ -69,14 +69,14 @@ def touch(
         shift = materialize(sweep * fraction)
         shapes = shapes.moved(shift)
 
-    face = jnp.argmax(normals.dot(per_side(found.normal)), axis=0)
+    face = still.facing(found.normal)
     facing = materialize(shapes.normal(face))
     nearest = closest(shapes, found, features, facing, size)
     normal, trusted = nearest.normal, jnp.ones_like(nearest.on_face)
     if is_inner is not None:
         trusted = ~is_inner(lax.stop_gradient(nearest))
         normal = materialize(where(trusted, normal, side(facing, 0)))
-        face = jnp.argmax(normals.dot(per_side(lax.stop_gradient(normal))), axis=0)
+        face = still.facing(lax.stop_gradient(normal))
         facing = materialize(shapes.normal(face))
 
     radii = shapes.radius.sum(axis=0)

@@ -35,7 +35,8 @@ def precedence(model: RigidModel) -> tuple[np.ndarray, np.ndarray]:
     """Whether the geoms of each pair are of one priority, and if not, which is of the higher."""
     a, b = model.structure.pair_table
     priority = np.array([geom.priority for geom in model.structure.geoms])
-    return priority[a] == priority[b], np.where(priority[a] > priority[b], a, b)
+    winner: Any = np.where(priority[a] > priority[b], a, b)
+    return priority[a] == priority[b], winner
 
 
 def with_listed(model: RigidModel, mixed: T, listed: Callable[[Any], T]) -> T:

@@ -44,8 +44,8 @@ class Features(NamedTuple):
         corners, weights = shapes.vertex(found.vertices), found.weights[:, None]
         point = Vec3(*(jnp.sum(c * weights, axis=0) for c in corners))
         used = weights > 0
-        edges = [(c[1] - c[0]) * (used[0] & used[1]) for c in corners]
-        others = [(c[2] - jnp.where(used[0], c[0], c[1])) * used[2] for c in corners]
+        edges = [jnp.where(used[0] & used[1], c[1] - c[0], 0.0) for c in corners]
+        others = [jnp.where(used[2], c[2] - jnp.where(used[0], c[0], c[1]), 0.0) for c in corners]
         return Features(materialize(point), materialize(Vec3(*map(jnp.stack, zip(edges, others)))))
 
     def points(self, shapes: Convex, normal: Vec3) -> Vec3:

@@ -34,7 +34,9 @@ def _patch(shapes: Convex, face: Array, facing: Vec3, outward: Vec3) -> _Patch:
     outline, has_axis = shapes.outline(face), shapes.is_a(ShapeType.CAPSULE, ShapeType.CYLINDER)
     ends = np.where(np.isin(np.arange(len(outline.x)), (1, 2)), 1, -1).astype(outward.x.dtype)
     zero = jnp.zeros_like(outline.x)
-    segment = shapes.bulged(Vec3(zero, zero, ends[:, None, None] * has_axis), outward)
+    segment = shapes.bulged(
+        Vec3(zero, zero, jnp.where(has_axis, ends[:, None, None], zero)), outward
+    )
     axis = shapes.frame.z.direction(outward, 0.0)
     level = outward.reject(axis)
     level *= jnp.where(has_axis, safe.divide(1.0, level.norm()), 0.0)
@@ -88,7 +90,9 @@ def overlap(
     own = _patch(shapes, face, facing, outward)
     other = jax.tree.map(lambda x: jnp.flip(x, axis=-2), own)
     edge = materialize(Vec3(*(jnp.roll(c, -1, axis=0) for c in own.corners)) - own.corners)
-    slack = lax.stop_gradient(jnp.where(jnp.any(own.is_face, axis=0), LEVEL, _PARALLEL) * size)
+    slack = lax.stop_gradient(
+        jnp.where(jnp.any(own.is_face, axis=0), LEVEL * size, _PARALLEL * size)
+    )
     span = _within_outline(own.corners, edge, other, outward, slack)
     if shapes.curved:
         flipped = shapes.replace(

@@ -62,7 +62,7 @@ def test_viscosity_is_identified(tmp_path):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("example", ["fling_cloth", "steer_smoke", "billiards", "push_from_afar"])
+@pytest.mark.parametrize("example", ["fling_cloth", "steer_smoke", "billiards"])
 def test_a_target_is_reached(example, tmp_path):
     output = python(f"examples/{example}.py", tmp_path / "a.png")
     best, first = map(float, re.findall(r"\d\.\d+", output))
@@ -75,3 +75,10 @@ def test_the_duck_tumbles_alike_in_every_loop(tmp_path):
     sunk, *apart = map(float, re.findall(r"\d\.\d+", output))
     assert "3 loops of 180 steps: bit-identical" in output and (tmp_path / "a.png").exists()
     assert sunk < 2 and len(apart) == 2 and min(apart) > 0.01
+
+
+@pytest.mark.validate
+def test_a_push_is_found_from_out_of_contact(tmp_path):
+    output = python("examples/push_from_afar.py", tmp_path / "a.png")
+    best, first = map(float, re.findall(r"\d\.\d+", output))
+    assert best < 0.01 and first > 0.2 and (tmp_path / "a.png").exists()

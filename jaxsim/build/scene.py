@@ -14,11 +14,12 @@ from ..sim.mapping import refreshed
 from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
-from . import fem, fields, mpm, pbd, rigid, smoke, sph
+from . import fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
 from .overlap import without_overlap
 from .surroundings import planes_met, warn_of_missing_contact
 
-BUILDERS = {"rigid": rigid, "mpm": mpm, "fem": fem, "pbd": pbd, "sph": sph, "smoke": smoke}
+_SOFT = {"mpm": mpm, "fem": fem, "pbd": pbd, "sph": sph, "smoke": smoke}
+BUILDERS = {"rigid": rigid, **_SOFT, "kinematic": kinematic}
 """For each solver, a module with `row_counts(entity)` and `build(entities, scene)`."""
 
 
@@ -47,7 +48,7 @@ def build_scene(
     for name, builder in BUILDERS.items():
         if entities := [entity for entity in desc.entities if entity.solver == name]:
             models[name], states[name], counts[name] = builder.build(entities, desc)
-    planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name != "rigid")
+    planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name in _SOFT)
     warn_of_missing_contact(desc)
     if desc.force_fields:
         models["fields"], states["fields"] = fields.build(desc.force_fields)

@@ -64,7 +64,7 @@ def _always_meet(a: EntityDescription, b: EntityDescription) -> bool:
 
 
 def warn_of_missing_contact(scene: SceneDescription) -> None:
-    soft = [entity for entity in scene.entities if entity.solver != "rigid"]
+    soft = [entity for entity in scene.entities if entity.solver not in ("rigid", "kinematic")]
     if not soft:
         return
     solid = {g.entity.name: g.entity for g in _rigid_geoms(scene) if g.geom.type != ShapeType.PLANE}

@@ -36,6 +36,7 @@ class Model(Struct):
     pbd: PBDModel | None = None
     sph: SPHModel | None = None
     smoke: SmokeModel | None = None
+    kinematic: RigidModel | None = None
     fields: FieldsModel | None = None
 
     def replace(self, **changes: Any) -> Self:

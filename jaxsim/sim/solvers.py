@@ -20,7 +20,7 @@ from ..solvers.smoke import step as smoke_step
 from ..solvers.sph import state as sph_state
 from ..solvers.sph import step as sph_step
 
-SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke")
+SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke", "kinematic")
 """The fields of `Model` and `SimState` that hold a solver's part, or None."""
 
 
@@ -125,6 +125,9 @@ SOLVERS = {
         },
     ),
 }
+SOLVERS["kinematic"] = SOLVERS["rigid"]._replace(
+    derive=lambda model, dt, gravity: None, step=lambda model, _, state, n, pull: (state, 0)
+)
 
 
 class _Fields(NamedTuple):

@@ -30,6 +30,7 @@ class SimState(Struct):
     pbd: PBDSolverState | None = None
     sph: SPHSolverState | None = None
     smoke: SmokeSolverState | None = None
+    kinematic: RigidSolverState | None = None
     fields: FieldsState | None = None
 
     @property

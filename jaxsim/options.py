@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from .validation import Count, Finite, Frozen, NonNegative, Positive, Switches, Vector
 
 __all__ = [
+    "CouplerOptions",
     "FEMOptions",
     "MPMOptions",
     "PBDOptions",
@@ -285,6 +286,39 @@ class SFOptions(_Bounded):
         return min(side / n for side, n in zip(self._sides, self.shape)) / 2
 
 
+class CouplerOptions(Frozen):
+    """Which solvers touch each other. Each switch is named for its pair.
+
+    Those of `rigid` cover planes and tools too, and `fem_fem` a body with itself. Liquid and grains
+    of PBD meet each other whatever `pbd_pbd` is.
+
+    Attributes:
+        attachments: Whether particles and vertices can be attached to links. None allows it in a
+            solver that can touch a rigid shape other than a plane.
+        max_pairs: The size of each list of what is near enough to touch. None chooses at build.
+    """
+
+    rigid_mpm: bool = True
+    rigid_fem: bool = True
+    rigid_pbd: bool = True
+    rigid_sph: bool = True
+    rigid_smoke: bool = True
+    fem_mpm: bool = True
+    fem_fem: bool = True
+    fem_pbd: bool = True
+    fem_sph: bool = True
+    mpm_pbd: bool = True
+    mpm_sph: bool = True
+    pbd_pbd: bool = True
+    pbd_sph: bool = True
+    attachments: bool | None = None
+    max_pairs: Count | None = None
+
+    def joins(self, a: str, b: str) -> bool:
+        """Whether two solvers touch, by their names in either order."""
+        return bool(getattr(self, f"{a}_{b}", False) or getattr(self, f"{b}_{a}", False))
+
+
 class ProfilingOptions(Frozen):
     """What `Scene.step` prints.
 
@@ -322,6 +356,7 @@ class SceneOptions(Frozen):
     pbd: PBDOptions = PBDOptions()
     sph: SPHOptions = SPHOptions()
     smoke: SFOptions = SFOptions()
+    coupler: CouplerOptions = CouplerOptions()
     profiling: ProfilingOptions = ProfilingOptions()
     viewer: ViewerOptions = ViewerOptions()
 

@@ -12,7 +12,7 @@ from jaxsim import force_fields as ff
 from jaxsim.materials import FEM, MPM, PBD, SF, SPH
 from jaxsim.morphs import Box, Plane, Sphere
 from jaxsim.sim.contacts import rigid_contacts
-from jaxsim.sim.step import pull_on
+from jaxsim.sim.coupled import pull_on
 from jaxsim.solvers.core.vector import Vec3
 
 from .helpers import built, long, run

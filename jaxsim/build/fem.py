@@ -11,7 +11,9 @@ from ..description import EntityDescription, SceneDescription
 from ..solvers.fem.elements import elements_of
 from ..solvers.fem.model import FEMModel, FEMStructure
 from ..solvers.fem.state import FEMSolverState
+from .contact_substeps import least_substeps
 from .deformable import needed_substeps, parameters, pinned, stable_substeps
+from .meetings import meetings_of
 from .options import substeps
 from .surroundings import clearance
 
@@ -34,7 +36,8 @@ def _is_stiff(model: FEMModel, scene: SceneDescription) -> bool:
     options, given = scene.options, substeps(scene.options, "fem")
     headroom = 1 if given else options.sim.stiffness_headroom
     needed = needed_substeps(_longest_step, model, options, headroom)
-    return needed > max(given or 0, _MOST_EXPLICIT_SUBSTEPS)
+    solves = 1 if given else least_substeps(scene, meetings_of(scene)).get("fem", 1)
+    return needed > max(given or 0, _MOST_EXPLICIT_SUBSTEPS * solves)
 
 
 def build(

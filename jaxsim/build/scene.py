@@ -14,7 +14,10 @@ from ..sim.mapping import refreshed
 from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
-from . import fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
+from . import coupling, fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
+from .contact_substeps import least_substeps
+from .meetings import meetings_of
+from .options import substeps
 from .overlap import without_overlap
 from .surroundings import planes_met, warn_of_missing_contact
 
@@ -48,6 +51,12 @@ def build_scene(
     for name, builder in BUILDERS.items():
         if entities := [entity for entity in desc.entities if entity.solver == name]:
             models[name], states[name], counts[name] = builder.build(entities, desc)
+    if (meetings := meetings_of(desc)).bodies:
+        models["coupling"], states["coupling"] = coupling.build(meetings, desc)
+        for name, least in least_substeps(desc, meetings).items():
+            counts[name] = substeps(desc.options, name) or max(counts[name], least)
+        for name in meetings.attachable:
+            states[name] = states[name].replace(attached=coupling.unattached(len(states[name].pos)))
     planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name in _SOFT)
     warn_of_missing_contact(desc)
     if desc.force_fields:

@@ -1,25 +1,21 @@
-"""What deformable entities touch: walls and planes, and nothing else."""
+"""The walls and planes round deformable entities, which each solver meets by itself."""
 
 import itertools
 import warnings
 
 import numpy as np
 
-from ..description import EntityDescription, Particles, SceneDescription
+from ..description import EntityDescription, SceneDescription
 from ..errors import JaxsimWarning, SceneError, listing
 from ..solvers.geometry.shapes import ShapeType
-from .collision_pairs import Placed, masks_agree, placed_geoms, plane_equation
-
-
-def _rigid_geoms(scene: SceneDescription) -> list[Placed]:
-    rigid = [entity for entity in scene.entities if entity.solver == "rigid"]
-    return placed_geoms(rigid) if scene.options.rigid.enable_collision else []
+from .collision_pairs import Placed, masks_agree, plane_equation
+from .meetings import COUPLED, rigid_geoms
 
 
 def planes_met(scene: SceneDescription, solver: str) -> dict[int, Placed]:
     """By their rows among the rigid geoms."""
     own, found = [entity for entity in scene.entities if entity.solver == solver], {}
-    for item in (item for item in _rigid_geoms(scene) if item.geom.type == ShapeType.PLANE):
+    for item in (item for item in rigid_geoms(scene, solver) if item.geom.type == ShapeType.PLANE):
         meets = {masks_agree(entity, item.entity): entity.name for entity in own}
         if len(meets) > 1:
             raise SceneError(
@@ -57,32 +53,14 @@ def clearance(scene: SceneDescription, entity: EntityDescription, slack: float) 
     return np.asarray(np.min(gaps, axis=0))
 
 
-def _always_meet(a: EntityDescription, b: EntityDescription) -> bool:
-    """Whether they share a grid or a neighbour list."""
-    loose = all(isinstance(entity.body, Particles) for entity in (a, b))
-    return loose and a.solver == b.solver
-
-
 def warn_of_missing_contact(scene: SceneDescription) -> None:
-    soft = [entity for entity in scene.entities if entity.solver not in ("rigid", "kinematic")]
-    if not soft:
-        return
-    solid = {g.entity.name: g.entity for g in _rigid_geoms(scene) if g.geom.type != ShapeType.PLANE}
-    pairs = [*itertools.combinations(soft, 2), *itertools.product(soft, solid.values())]
-    missing = []
-    for a, b in pairs:
-        if _always_meet(a, b) and not masks_agree(a, b):
-            raise SceneError(
-                f"Entities {a.name!r} and {b.name!r} share the {a.solver.upper()} solver, so they "
-                "always meet. Leave out the contype=, conaffinity= or collision= that parts them."
-            )
-        if masks_agree(a, b) and not _always_meet(a, b):
-            missing.append(f"{a.name} and {b.name}")
-    if missing:
+    smoke, soft = ([e for e in scene.entities if e.solver in own] for own in (["smoke"], COUPLED))
+    pairs = itertools.product(smoke, soft)
+    if missing := [f"{a.name} and {b.name}" for a, b in pairs if masks_agree(a, b)]:
         warnings.warn(
-            "Deformable entities touch only planes and walls, and loose particles those of their "
-            f"own solver. These pass through each other: {listing(missing, most=3)}. If that is "
-            "meant, part them with contype= and conaffinity= on the morphs.",
+            "Only rigid bodies and tools are obstacles for smoke. These pass through each other: "
+            f"{listing(missing, most=3)}. If that is meant, part them with contype= and "
+            "conaffinity= on the morphs.",
             JaxsimWarning,
             stacklevel=2,
         )

@@ -37,7 +37,7 @@ class Deformable(Soft):
         E: Young's modulus, in Pa.
         nu: Poisson's ratio.
         rho: Density, in kg/m^3.
-        friction: The Coulomb coefficient against walls. With a plane, the larger of the two counts.
+        friction: The Coulomb coefficient against walls. With another entity, the larger counts.
     """
 
     E: Positive = 1e6
@@ -142,6 +142,7 @@ class FEM:
             model: "linear" is right only while the body hardly turns.
             damping: Viscosity over stiffness, in seconds: a mode of angular frequency w has the
                 damping ratio `damping * w / 2`. None spares its cost, and cannot be set later.
+            self_collision: Whether it touches itself. None is True unless its shape is convex.
         """
 
         solver: ClassVar[str] = "fem"
@@ -150,6 +151,7 @@ class FEM:
             "stable_neohookean"
         )
         damping: NonNegative | None = None
+        self_collision: bool | None = None
 
     class Muscle(Fibred, Elastic):
         """An elastic solid with fibres that contract."""

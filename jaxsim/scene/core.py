@@ -19,6 +19,7 @@ from ..errors import SceneError
 from ..io.contents import Packer
 from ..options import (
     DISPLAY_GROUPS,
+    CouplerOptions,
     FEMOptions,
     MPMOptions,
     PBDOptions,
@@ -59,6 +60,7 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         pbd_options: PBDOptions | None = None,
         sph_options: SPHOptions | None = None,
         sf_options: SFOptions | None = None,
+        coupler_options: CouplerOptions | None = None,
         profiling_options: ProfilingOptions | None = None,
         viewer_options: ViewerOptions | None = None,
         show_FPS: bool | None = None,
@@ -77,6 +79,7 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
             "pbd": pbd_options,
             "sph": sph_options,
             "smoke": sf_options,
+            "coupler": coupler_options,
             "profiling": profiling_options,
             "viewer": viewer_options,
         }

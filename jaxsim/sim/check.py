@@ -30,6 +30,15 @@ _EXPLANATIONS = {
         "Look for particles that were put or emitted into others. Otherwise raise max_neighbors= "
         "or max_speed= in SPHOptions or PBDOptions",
     ),
+    Status.COUPLING_OVERFLOW: (
+        "A list of the contacts between solvers was full, so some were dropped",
+        "Raise CouplerOptions(max_pairs=)",
+    ),
+    Status.PIERCED: (
+        "Soft material was pressed so far into a wall or a surface that it may have gone through",
+        "Raise SimOptions(substeps=), which stiffens contact with its square, or make the wall "
+        "thicker or heavier. A Tool must leave room for what it presses",
+    ),
     Status.OUT_OF_BOUNDS: (
         "A particle was put, or driven, beyond the walls of its domain",
         "Widen lower_bound= and upper_bound= in MPMOptions, SPHOptions or PBDOptions",

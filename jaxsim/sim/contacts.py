@@ -7,10 +7,10 @@ import jax.numpy as jnp
 
 from ..solvers.rigid.contact_report import ContactReport, report
 from .batching import over_tiles
+from .coupled import pull_on
 from .model import Model
 from .prepared import Prepared, prepare
 from .state import SimState, check_pair
-from .step import pull_on
 
 
 @jax.jit

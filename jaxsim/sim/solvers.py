@@ -29,10 +29,11 @@ class Solver(NamedTuple):
 
     state_type: type
     derive: Callable[[Any, Array, Array], Any]  # (model, substep, gravity) -> constants of a step
-    step: Callable[..., tuple[Any, Array]]  # (model, derived, state, substeps), any planes, pull=
+    step: Callable[..., tuple[Any, Array]]  # (model, derived, state, substeps), any planes, pull
     is_sound: Callable[[Any], Array]  # false after a blow-up
     frozen: Callable[[Any], Any]  # the state to keep in place of one that blew up
     rows: Mapping[str, str]  # field -> the kind of row along its first axis; the innermost counts
+    march: Any = None  # `step` taken apart, for a solver that can be coupled
     refresh: Callable[[Any, Any], Any] = lambda model, state: state  # recomputes its outputs
     outputs_depend_on: Callable[[Any], Any] = lambda model: ()  # the parameters that this reads
 
@@ -40,7 +41,7 @@ class Solver(NamedTuple):
 _MATTER = ("E", "nu", "rho", "muscle_direction", "muscle_group")
 _SHARED_ROWS = {"actuation": "groups", "friction": "entities"}
 _PARTICLE_ROWS = {
-    **dict.fromkeys(("pos", "vel", "active", "rho"), "particles"),
+    **dict.fromkeys(("pos", "vel", "active", "rho", "attached"), "particles"),
     "emission": "emitters",
 }
 
@@ -67,6 +68,7 @@ SOLVERS = {
         state_type=mpm_state.MPMSolverState,
         derive=mpm_step.derive,
         step=mpm_step.step,
+        march=mpm_step.march,
         is_sound=mpm_state.is_sound,
         frozen=mpm_state.frozen,
         rows={
@@ -82,10 +84,12 @@ SOLVERS = {
         state_type=fem_state.FEMSolverState,
         derive=fem_step.derive,
         step=fem_step.step,
+        march=fem_step.march,
         is_sound=fem_state.is_sound,
         frozen=fem_state.frozen,
         rows={
             **dict.fromkeys(("rest_pos", "pos", "vel", "pinned", "target", "support"), "vertices"),
+            "attached": "vertices",
             **dict.fromkeys(("tets", "damping", *_MATTER), "elements"),
             **_SHARED_ROWS,
         },
@@ -94,6 +98,7 @@ SOLVERS = {
         state_type=pbd_state.PBDSolverState,
         derive=pbd_step.derive,
         step=pbd_step.step,
+        march=pbd_step.march,
         is_sound=emission.is_sound,
         frozen=pbd_state.frozen,
         rows={
@@ -109,6 +114,7 @@ SOLVERS = {
         state_type=sph_state.SPHSolverState,
         derive=sph_step.derive,
         step=sph_step.step,
+        march=sph_step.march,
         is_sound=emission.is_sound,
         frozen=emission.frozen,
         rows=_PARTICLE_ROWS | dict.fromkeys(("density", "pressure", "mu", "gamma"), "particles"),

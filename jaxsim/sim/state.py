@@ -5,6 +5,7 @@ from jax import Array
 
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, static
+from ..solvers.coupling.model import CouplingState
 from ..solvers.fem.state import FEMSolverState
 from ..solvers.fields.model import FieldsState
 from ..solvers.mpm.state import MPMSolverState
@@ -32,6 +33,7 @@ class SimState(Struct):
     smoke: SmokeSolverState | None = None
     kinematic: RigidSolverState | None = None
     fields: FieldsState | None = None
+    coupling: CouplingState | None = None
 
     @property
     def n_envs(self) -> int | None:

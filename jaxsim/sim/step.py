@@ -9,17 +9,15 @@ from jax import Array, lax
 from jax.sharding import Mesh
 
 from ..errors import SceneError
-from ..solvers.continuum.planes import Planes
 from ..solvers.core.arrays import where
 from ..solvers.core.status import Status, flag
 from ..solvers.core.vector import Vec3
-from ..solvers.coupling.planes import planes_of
-from ..solvers.fields.pull import Pull
 from .batching import Devices, choose_mesh, over_devices, over_tiles
+from .coupled import arguments, planes_for, step_coupled
 from .guard import guarded
 from .model import Model
 from .prepared import Prepared, prepare
-from .solvers import PARTS, SOLVER_NAMES, SOLVERS, row_kind
+from .solvers import PARTS, SOLVERS, row_kind
 from .state import SimState, check_pair
 
 
@@ -48,32 +46,16 @@ def _check_rows(state: SimState) -> None:
                 )
 
 
-def _planes(model: Model, state: SimState, geoms: tuple[int, ...]) -> Planes:
-    if model.rigid is None or state.rigid is None or not geoms:
-        return Planes.none(model.dt.dtype)
-    return planes_of(model.rigid, state.rigid, geoms)
-
-
 @functools.partial(jax.jit, static_argnums=0)
 def depth_in_planes(solver: str, model: Model, state: SimState, points: Array) -> Array:
     """How far each point is behind the planes that a soft solver meets, or 0."""
 
     def one(model: Model, state: SimState, points: Array) -> Array:
-        planes = _planes(model, state, dict(model.planes)[solver])
+        planes = planes_for(solver, model, state)
         return jnp.max(-planes.distances(Vec3.of(points)), axis=0, initial=0)
 
     batched = one if state.n_envs is None else jax.vmap(one, (model.env_axes, 0, 0))
     return batched(model, state, points)
-
-
-def pull_on(solver: str, model: Model, state: SimState) -> Pull | None:
-    """The force fields, as a solver feels them in the step from `state`."""
-    if model.fields is None or state.fields is None:
-        return None
-    middle, substep = state.time + model.dt / 2, model.dt / dict(model.substeps)[solver]
-    return Pull(
-        SOLVER_NAMES.index(solver), model.fields, state.fields, middle, state.steps, substep
-    )
 
 
 @jax.jit
@@ -82,11 +64,14 @@ def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     _check_rows(state)
     ahead, held = _tick(state, model.dt), state
     sound = _alive(state) & (model.dt > 0)
-    for name, substeps in model.substeps:
+    stepped: dict[str, Any] = {}
+    if model.coupling is not None:
+        stepped, lists, status, *_ = step_coupled(model, derived, state)
+        ahead = ahead.replace(coupling=lists, status=ahead.status | status)
+    for name, _ in model.substeps:
         solver, before = SOLVERS[name], getattr(state, name)
-        around = [_planes(model, state, geoms) for owner, geoms in model.planes if owner == name]
-        own, pull = getattr(model, name), pull_on(name, model, state)
-        after, status = solver.step(own, derived[name], before, substeps, *around, pull=pull)
+        if (after := stepped.get(name)) is None:
+            after, status = solver.step(*arguments(name, model, derived, state))
         sound &= solver.is_sound(after)
         ahead = ahead.replace(status=ahead.status | status, **{name: after})
         held = held.replace(**{name: solver.frozen(before)})

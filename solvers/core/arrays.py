@@ -154,3 +154,8 @@ def by_runs(runs: Sequence[tuple[Any, int]], fn: Callable[..., T], *trees: objec
         for (label, count), stop in zip(runs, stops)
     ]
     return jax.tree.map(lambda *x: jnp.concatenate(x), *parts)
+
+
+def gathered(tree: T, index: Array) -> T:
+    """The items at `index` of every leaf, by gathers that XLA can fuse into what reads them."""
+    return jax.tree.map(lambda x: jnp.asarray(x).at[index].get(mode="promise_in_bounds"), tree)

@@ -21,6 +21,8 @@ class Status(enum.IntFlag):
     OUT_OF_BOUNDS = 8
     UNSTABLE = 16
     NOT_CONVERGED = 32
+    COUPLING_OVERFLOW = 64
+    PIERCED = 128
 
 
 def flag(bit: Status, condition: Array | bool) -> Array:

@@ -19,15 +19,16 @@ def _held(plane: Plane, pos: Vec3, vel: Vec3, friction: Array, dt: Array) -> tup
     return materialize(vel + plane.normal * push - slip * lost), push
 
 
-def substep(s: Setting, motion: Motion) -> Motion:
+def substep(s: Setting, motion: Motion) -> tuple[Motion, Vec3]:
+    """The new motion, and the acceleration that planes gave."""
     elements, pos = s.elements, motion.pos
     f = elements.gradient(pos)
     viscous = None if elements.damping is None else (f, elements.gradient(motion.vel))
     forces = elements.forces(elements.stress(f, s.fibres, viscous))
-    vel = materialize(motion.vel + (forces * (1 / elements.mass) + s.gravity) * s.dt)
+    vel = free = materialize(motion.vel + (forces * (1 / elements.mass) + s.gravity) * s.dt)
     support = Vec3(*[jnp.zeros_like(pos.x)] * 3)
     for plane in s.planes:
         vel, push = _held(plane, pos, vel, s.friction, s.dt)
         support += plane.normal * jnp.where(s.pinned, 0.0, push * elements.mass / s.dt)
-    vel = where(s.pinned, s.pinned_vel, vel)
-    return motion.replace(pos=pos + vel * s.dt, vel=vel, support=support)
+    held, vel = (vel - free) * (1 / s.dt), where(s.pinned, s.pinned_vel, vel)
+    return motion.replace(pos=pos + vel * s.dt, vel=vel, support=support), held

@@ -171,20 +171,25 @@ def _(primals: tuple[Potential, Array], tangents: tuple[Potential, Array]) -> tu
     return v, jnp.where(pinned, tangents[0].free_vel, change)
 
 
-def substep(s: Setting, motion: Motion) -> Motion:
-    """With planes it solves twice, so that friction starts and ends when contact does."""
+def substep(s: Setting, motion: Motion) -> tuple[Motion, Vec3]:
+    """The new motion, and the acceleration that planes gave.
+
+    With planes it solves twice, so that friction starts and ends when contact does.
+    """
     frictionless = Potential.of(s, motion)
 
-    def solve(last: tuple[Motion, Vec3], _: None) -> tuple[tuple[Motion, Vec3], None]:
+    def solve(last: tuple[Motion, Vec3], _: None) -> tuple[tuple[Motion, Vec3], Vec3]:
         p = frictionless.with_friction(last[0].support)
         v, converged = _minimum(*lax.stop_gradient((p, stack(last[0].vel), last[1])))
         v = _solution(p, keep(v))
         status = motion.status | flag(Status.NOT_CONVERGED, ~keep(converged))
         moved = Motion(motion.pos + Vec3(*v) * s.dt, Vec3(*v), p.support(v) * (1 / s.dt), status)
-        return (moved, lax.stop_gradient(p.slip(v)[0])), None
+        held = (p.support(v) - p.slip(v)[0] * p.friction_limit) * (1 / (s.dt * s.elements.mass))
+        return (moved, lax.stop_gradient(p.slip(v)[0])), held
 
     # The first guess leaves out gravity: in a long step, that would tear a body from its pins.
     fixed, coasting = lax.stop_gradient((frictionless, where(s.pinned, s.pinned_vel, motion.vel)))
     guess = _path(fixed, fixed.free_vel * 0, stack(coasting))(jnp.ones_like(fixed.setting.dt))
     start = motion.replace(vel=Vec3(*guess)), Vec3(*guess * 0)
-    return lax.scan(solve, start, length=2 if len(s.planes) else 1)[0][0]
+    (end, _), held = lax.scan(solve, start, length=2 if len(s.planes) else 1)
+    return end, Vec3(*(x[-1] for x in held))

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ..continuum.march import Attached
 from ..core import safe
 from ..core.pytree import Struct, array
 from ..core.status import is_bounded
@@ -17,6 +18,7 @@ class FEMSolverState(Struct):
     target: Array = array(2, role="control")  # (vertices, 3) m
     support: Array = array(2)  # (vertices, 3) the planes' normal force in the last substep, N
     actuation: Array = array(1, role="control")  # (groups,)
+    attached: Attached | None = None
 
 
 def is_sound(state: FEMSolverState) -> Array:

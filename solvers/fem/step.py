@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..continuum.entities import fibres_of, spread
+from ..continuum.march import March, Points, stepping
 from ..continuum.planes import Planes
-from ..core.checkpointing import repeat
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Vec3
@@ -33,15 +33,15 @@ def derive(model: FEMModel, dt: Array, gravity: Array) -> Derived:
     return Derived(dt, gravity, elements, flag(Status.UNSTABLE, too_long))
 
 
-def step(
+def march(
     model: FEMModel,
     derived: Derived,
     state: FEMSolverState,
     substeps: int,
     planes: Planes,
     pull: Pull | None = None,
-) -> tuple[FEMSolverState, Array]:
-    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+) -> March:
+    """The way through `substeps` times `derived.dt`."""
     structure, pinned = model.structure, state.pinned != 0
     setting = Setting(
         structure=structure,
@@ -59,11 +59,19 @@ def step(
         Vec3.of(state.pos), Vec3.of(state.vel), Vec3.of(state.support), state.pinned[0] * 0
     )
 
-    def substep(motion: Motion) -> Motion:
+    def substep(motion: Motion, outer: Vec3 | None) -> tuple[Motion, Vec3]:
         gravity = with_pull(setting.gravity, pull, motion.pos, motion.vel)
+        gravity = gravity if outer is None else gravity + outer
         return integrator.substep(setting.replace(gravity=gravity), motion)
 
-    end = repeat(substep, start, substeps)
-    pos = jnp.where(pinned[:, None], state.target, end.pos.array())
-    state = state.replace(pos=pos, vel=end.vel.array(), support=end.support.array())
-    return state, end.status | derived.status
+    def finish(end: Motion) -> tuple[FEMSolverState, Array]:
+        pos = jnp.where(pinned[:, None], state.target, end.pos.array())
+        moved = state.replace(pos=pos, vel=end.vel.array(), support=end.support.array())
+        return moved, end.status | derived.status
+
+    mass = derived.elements.mass
+    points = Points(mass, jnp.ones_like(pinned), ~pinned, setting.friction, jnp.zeros_like(mass))
+    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, setting.planes)
+
+
+step = stepping(march)

@@ -34,7 +34,7 @@ def _from_corner(excess: Vec3) -> Nearest:
     x, y, z = excess
     on_x, on_y = (x >= y) & (x >= z), y >= z
     face = Vec3(*(on.astype(x.dtype) for on in (on_x, ~on_x & on_y, ~on_x & ~on_y)))
-    normal = Vec3(*(jnp.where(c > 0, c, 0.0) for c in excess)).direction(face, _TINY)
+    normal = Vec3(*(jnp.where(c >= 0, c, 0.0) for c in excess)).direction(face, _TINY)
     normal = materialize(normal)
     return Nearest(normal.dot(excess), normal)
 

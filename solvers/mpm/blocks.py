@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core.arrays import by_runs, one_by_one, packed, unpacked
-from ..core.checkpointing import repeat
 from .transfer import TILE
 
 T = TypeVar("T")
@@ -43,20 +42,13 @@ class Blocks:
 
         return jax.tree.map(rows, tree) if self.is_split else tree
 
-    def repeat(
-        self, substep: Callable[[T, Array], tuple[T, Array]], start: T, status: Array, n: int
-    ) -> tuple[T, Array]:
-        """`substep` on all particles, `n` times. Packing spares kernels; blocks would copy it."""
-        if self.is_split:
-            end, status = repeat(lambda carry: substep(*carry), (self.split(start), status), n)
-            return self.join(end), status
+    def stored(self, tree: Any) -> Any:
+        """For a loop to carry. Packing spares kernels; blocks would copy it."""
+        return tree if self.is_split else packed(tree)
 
-        def on_rows(carry: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
-            moved, status = substep(unpacked(start, carry[0]), carry[1])
-            return packed(moved), status
-
-        rows, status = repeat(on_rows, (packed(start), status), n)
-        return unpacked(start, rows), status
+    def loaded(self, like: T, stored: Any) -> T:
+        """Undo `stored`."""
+        return stored if self.is_split else unpacked(like, stored)
 
     def each(self, fn: Callable[..., T], *trees: Any) -> T:
         if not self.is_split:

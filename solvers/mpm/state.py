@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from ..continuum.march import Attached
 from ..core import safe
 from ..core.pytree import Struct, array
 from ..particles import emission
@@ -10,7 +11,7 @@ from ..particles.emission import Emission
 
 
 class MPMSolverState(Struct):
-    """All but the last two have a row for each particle."""
+    """All but `actuation` and `emission` have a row for each particle."""
 
     pos: Array = array(2)  # (particles, 3) m
     vel: Array = array(2)  # (particles, 3) m/s
@@ -22,6 +23,7 @@ class MPMSolverState(Struct):
     pinned: Array = array(1)  # 1 for one that keeps its velocity whatever the forces
     actuation: Array = array(1, role="control")  # (groups,)
     emission: Emission | None = None
+    attached: Attached | None = None
 
 
 def is_sound(state: MPMSolverState) -> Array:

@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from ..continuum.elasticity import Fibres
 from ..continuum.entities import fibres_of, spread
+from ..continuum.march import March, Points, stepping
 from ..continuum.planes import Planes
 from ..core.arrays import materialize, where
 from ..core.pytree import Struct, static
@@ -29,6 +30,7 @@ from .particles import Particles, longest_explicit_step, particles_of, respond
 from .state import MPMSolverState
 from .transfer import Load, exchange, received
 
+_MOVING = ("pos", "vel", "C", "F", "shear")
 _PINNED_MASS = 1e6  # a pinned particle holds the grid around it by weighing this many times more
 
 
@@ -78,16 +80,23 @@ class _Setting(Struct):
     pull: Pull | None
     unit_mass: Array
 
-    def send(self, kind: tuple[str, bool], p: _Traits, m: _Motion) -> tuple[Any, Stencil, Load]:
+    def send(
+        self, kind: tuple[str, bool], p: _Traits, m: _Motion, outer: Vec3 | None
+    ) -> tuple[Any, Stencil, Load]:
         dt, dx, moving = self.dt, self.grid.spacing, p.free.astype(self.dt.dtype)
         f, plastic, stress, _ = respond(kind, m.f, m.c, m.plastic, p.matter, p.fibres)
-        push, moment, shear = kick(self.planes, m.pos, m.vel, m.shear, p.radius, p.friction, dx, dt)
+        held, moment, shear = kick(self.planes, m.pos, m.vel, m.shear, p.radius, p.friction, dx, dt)
+        push = held if outer is None else held + outer * dt
         push = push if self.pull is None else push + self.pull.at(m.pos, m.vel, p.ids) * dt
         stencil, inertia = stencil_of(self.grid, m.pos, m.vel * dt), m.c * dx + moment * (4 / dx)
         affine = materialize(inertia * (p.mass * moving) - stress * (p.volume * (4 * dt / dx)))
         momentum = (m.vel + (push + self.fall) * moving) * p.mass - affine @ stencil.place
         filling = p.volume * (self.unit_mass / dx**3) if self.has_liquid else None
-        return (f, plastic, shear), stencil, Load(p.mass, momentum, affine, filling)
+        return (
+            (f, plastic, shear, held * (1 / dt)),
+            stencil,
+            Load(p.mass, momentum, affine, filling),
+        )
 
     def receive(self, p: _Traits, m: _Motion, place: Vec3, sums: Array) -> _Motion:
         dt, dx = self.dt, self.grid.spacing
@@ -115,40 +124,49 @@ def _traits(
     )
 
 
-def step(
+def march(
     model: MPMModel,
     derived: Derived,
     state: MPMSolverState,
     substeps: int,
     planes: Planes,
     pull: Pull | None = None,
-) -> tuple[MPMSolverState, Array]:
-    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+) -> March:
+    """The way through `substeps` times `derived.dt`."""
     grid, particles, dt = model.structure.grid, derived.particles, derived.dt
     blocks, unit_mass = Blocks(particles.runs), lax.stop_gradient(jnp.min(particles.mass))
     traits = _traits(model, particles, state, blocks, unit_mass)
     planes, fall = planes.with_walls(grid.bounds), Vec3.of(derived.gravity * dt)
     setting = _Setting(grid, "liquid" in model.structure.laws, planes, dt, fall, pull, unit_mass)
 
-    def substep(m: _Motion, status: Array) -> tuple[_Motion, Array]:
-        (f, plastic, shear), stencil, load = blocks.each_by_kind(setting.send, traits, m)
+    pos, vel, shear = map(Vec3.of, (state.pos, state.vel, state.shear))
+    start = _Motion(pos, vel, Mat3.of(state.C), Mat3.of(state.F), state.plastic, shear)
+    active = state.active != 0
+
+    def substep(carry: tuple[Any, Array], outer: Vec3 | None) -> tuple[Any, Vec3]:
+        m, outer = blocks.loaded(start, carry[0]), blocks.split(outer)
+        (f, plastic, shear, held), stencil, load = blocks.each_by_kind(
+            setting.send, traits, m, outer
+        )
         box = box_around(stencil, traits.active)
         sums = exchange(grid.capacities(len(state.pos)), box, stencil.place, load)
         yielded = m.replace(f=f, plastic=plastic, shear=shear)
-        return blocks.each(
-            setting.receive, traits, yielded, stencil.place, sums
-        ), status | box.status
+        moved = blocks.each(setting.receive, traits, yielded, stencil.place, sums)
+        return (blocks.stored(moved), carry[1] | box.status), blocks.join(held)
 
-    pos, vel, shear = map(Vec3.of, (state.pos, state.vel, state.shear))
-    start = _Motion(pos, vel, Mat3.of(state.C), Mat3.of(state.F), state.plastic, shear)
-    end, status = blocks.repeat(substep, start, state.active[0] * 0, substeps)
-    end = where(state.active != 0, end, start)
-    state = state.replace(
-        pos=end.pos.array(),
-        vel=end.vel.array(),
-        C=end.c.array(),
-        F=end.f.array(),
-        plastic=end.plastic,
-        shear=end.shear.array(),
-    )
-    return state, status | derived.status
+    def motion(carry: tuple[Any, Array]) -> tuple[Vec3, Vec3]:
+        m = blocks.loaded(start, carry[0])
+        return blocks.join((m.pos, m.vel))
+
+    def finish(carry: tuple[Any, Array]) -> tuple[MPMSolverState, Array]:
+        end = where(active, blocks.join(blocks.loaded(start, carry[0])), start)
+        arrays = {name: getattr(end, name.lower()).array() for name in _MOVING}
+        return state.replace(plastic=end.plastic, **arrays), carry[1] | derived.status
+
+    friction = spread(model.friction, model.structure.n_particles)
+    points = Points(particles.mass, active, active & (state.pinned == 0), friction, 0 * friction)
+    first = blocks.stored(blocks.split(start)), state.active[0] * 0
+    return March(first, substep, motion, finish, points, planes)
+
+
+step = stepping(march)

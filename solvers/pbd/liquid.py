@@ -28,8 +28,8 @@ class Drops(NamedTuple):
 
 def flow(
     search: Search, spacing: float, index: Array, shore: Shore, pos: Vec3, d: Drops, dt: Array
-) -> Vec3:
-    """The moves from pressure and viscosity."""
+) -> tuple[Vec3, Vec3]:
+    """The moves from pressure and viscosity among particles, and from pressure on the shore."""
 
     def crowd(pair: Pair, _: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, Vec3, Array]:
         slope = smoothing.slope(pair, spacing) * b[0]
@@ -48,5 +48,5 @@ def flow(
         slip, mu = p.vel - q.vel, p.viscosity + q.viscosity
         return smoothing.force(pair, slope, spacing, slope * (own + other), slip, mu, rho)
 
-    force = pair_sums(search, index, push, pos, (d, pressure)) - shore.gradient * pressure
-    return force * (d.present * d.yields * dt**2)
+    force, scale = pair_sums(search, index, push, pos, (d, pressure)), d.present * d.yields * dt**2
+    return force * scale, shore.gradient * (-pressure * scale)

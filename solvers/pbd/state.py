@@ -2,6 +2,7 @@
 
 from jax import Array
 
+from ..continuum.march import Attached
 from ..core import safe
 from ..core.pytree import Struct, array
 from ..particles import emission
@@ -19,6 +20,7 @@ class PBDSolverState(Struct):
     target: Array = array(2, role="control")  # (particles, 3) m
     neighbors: Neighbors | None = None
     emission: Emission | None = None
+    attached: Attached | None = None
 
 
 def frozen(state: PBDSolverState) -> PBDSolverState:

@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array, lax
 
 from ..continuum.entities import spread
+from ..continuum.march import March, Points, stepping
 from ..continuum.planes import Planes
 from ..core.arrays import materialize, where
-from ..core.checkpointing import repeat
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Vec3
@@ -65,7 +65,8 @@ class _Motion(Struct):
 
 def _among_neighbors(
     model: PBDModel, planes: Planes, m: _Motion, moves: Vec3, group: Array, free: Array, dt: Array
-) -> tuple[Vec3, Neighbors, Array]:
+) -> tuple[Vec3, Vec3, Neighbors, Array]:
+    """The new moves, the part of them that planes gave, the list, and the status."""
     s, pos = model.structure, materialize(m.pos + moves)
     assert s.search is not None and m.neighbors is not None, "the caller has checked"
     meeting = {law for law, group in zip(s.laws, s.groups) if group >= 0}
@@ -73,7 +74,7 @@ def _among_neighbors(
     reach = jnp.where(is_liquid, smoothing.RADIUS * s.spacing, model.size)
     neighbors, status = refreshed(s.search, m.neighbors, pos, group, reach)
     status |= limits.outran(moves, group >= 0, s.search.reach)
-    yields = jnp.where(free, 1 / model.rho, 0.0)
+    yields, off_planes = jnp.where(free, 1 / model.rho, 0.0), moves * 0.0
     if meeting - {"liquid"}:
         rest, tied = (Vec3.of(model.rest_pos), is_tied) if meeting - {*LOOSE} else (None, None)
         own = (moves, yields / model.measure, model.size, model.friction, model.static_friction)
@@ -83,19 +84,20 @@ def _among_neighbors(
         shore = smoothing.shore(planes, 6 if s.bounds else 0, pos, s.spacing)
         present = (is_liquid & (group >= 0)).astype(dt.dtype)
         drops = liquid.Drops(present, model.rho, yields, model.viscosity, m.vel)
-        moves += liquid.flow(s.search, s.spacing, neighbors.index, shore, pos, drops, dt)
-    return moves, neighbors, status
+        among, off_planes = liquid.flow(s.search, s.spacing, neighbors.index, shore, pos, drops, dt)
+        moves += among + off_planes
+    return moves, off_planes, neighbors, status
 
 
-def step(
+def march(
     model: PBDModel,
     derived: Derived,
     state: PBDSolverState,
     substeps: int,
     planes: Planes,
     pull: Pull | None = None,
-) -> tuple[PBDSolverState, Array]:
-    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+) -> March:
+    """The way through `substeps` times `derived.dt`."""
     s, dt, gravity = model.structure, derived.dt, Vec3.of(derived.gravity)
     active = state.active != 0
     free, pinned = active & (state.pinned == 0), active & (state.pinned != 0)
@@ -104,29 +106,38 @@ def step(
     carried = Vec3.of(jnp.where(pinned[:, None], state.target - state.pos, 0.0) / substeps)
     planes = planes.with_walls(s.bounds)
 
-    def substep(m: _Motion) -> _Motion:
-        vel = m.vel + with_pull(gravity, pull, m.pos, m.vel) * dt
+    def substep(m: _Motion, outer: Vec3 | None) -> tuple[_Motion, Vec3]:
+        vel, shore = m.vel + with_pull(gravity, pull, m.pos, m.vel) * dt, m.vel * 0.0
+        vel = vel if outer is None else vel + outer * dt
         if model.faces is not None and model.air_resistance is not None:
             vel += air.drag(model, model.faces, model.air_resistance, m.pos, m.vel, dt)
         moves, neighbors, status = where(free, vel * dt, carried), m.neighbors, m.status
         for ties in derived.ties:
             moves = ties.sweep(m.pos, moves, lightness, dt)
         if s.search is not None:
-            moves, neighbors, raised = _among_neighbors(model, planes, m, moves, group, free, dt)
+            moves, shore, neighbors, raised = _among_neighbors(
+                model, planes, m, moves, group, free, dt
+            )
             status |= raised
         held = contact.on_planes(
             planes, m.pos, moves, model.radius, model.friction, model.static_friction
         )
-        moves = where(free, held, carried)
-        return _Motion(*materialize((m.pos + moves, moves * (1 / dt))), neighbors, status)
+        pushed, moves = (held - moves + shore) * (1 / dt**2), where(free, held, carried)
+        return _Motion(*materialize((m.pos + moves, moves * (1 / dt))), neighbors, status), pushed
+
+    def finish(end: _Motion) -> tuple[PBDSolverState, Array]:
+        return state.replace(
+            pos=jnp.where(pinned[:, None], state.target, end.pos.array()),
+            vel=jnp.where(active[:, None], end.vel.array(), state.vel),
+            neighbors=end.neighbors,
+        ), end.status | derived.status
 
     pos = Vec3.of(state.pos)
     status = limits.strayed(Planes.none(dt.dtype).with_walls(s.bounds), pos, free, s.spacing)
     pos = where(free, contact.lifted(planes, pos, model.radius - _SLACK), pos)
-    end = repeat(substep, _Motion(pos, Vec3.of(state.vel), state.neighbors, status), substeps)
-    state = state.replace(
-        pos=jnp.where(pinned[:, None], state.target, end.pos.array()),
-        vel=jnp.where(active[:, None], end.vel.array(), state.vel),
-        neighbors=end.neighbors,
-    )
-    return state, end.status | derived.status
+    start = _Motion(pos, Vec3.of(state.vel), state.neighbors, status)
+    points = Points(model.rho * model.measure, active, free, model.friction, 0 * model.friction)
+    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes)
+
+
+step = stepping(march)

@@ -11,9 +11,9 @@ whose last term damps sound and leaves shear alone. An incompressible one solves
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ..continuum.march import March, Points, stepping
 from ..continuum.planes import PUSH_OUT_SPEED, Planes
 from ..core.arrays import materialize, where
-from ..core.checkpointing import repeat
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Vec3
@@ -76,20 +76,20 @@ def _wrapped(s: SPHStructure, pos: Vec3) -> Vec3:
     return Vec3(*(x - p * jnp.floor((x - low) / p) if p else x for x, low, p in axes))
 
 
-def step(
+def march(
     model: SPHModel,
     derived: Derived,
     state: SPHSolverState,
     substeps: int,
     planes: Planes,
     pull: Pull | None = None,
-) -> tuple[SPHSolverState, Array]:
-    """Advance by `substeps` times `derived.dt`, and return the status bits that this raised."""
+) -> March:
+    """The way through `substeps` times `derived.dt`."""
     s, dt, active = model.structure, derived.dt, state.active != 0
     group, gravity = active.astype(jnp.int32) - 1, Vec3.of(derived.gravity)
     planes, n_walls = planes.with_walls(s.bounds, s.walled_axes), 2 * len(s.walled_axes)
 
-    def substep(m: _Motion) -> _Motion:
+    def substep(m: _Motion, outer: Vec3 | None) -> tuple[_Motion, Vec3]:
         neighbors, status = refreshed(s.search, m.neighbors, m.pos, group)
         index, shore = neighbors.index, smoothing.shore(planes, n_walls, m.pos, s.spacing)
         crowding, rate = forces.crowding(model, index, shore, m.pos, m.vel)
@@ -100,9 +100,11 @@ def step(
             p = model.rho * model.sound_speed**2 * jnp.maximum(squeezed, 0)
         explicit = None if s.incompressible else p
         push = forces.accelerations(model, index, shore, m.pos, m.vel, explicit)
-        vel = m.vel + (push + with_pull(gravity, pull, m.pos, m.vel)) * dt
+        push = push if outer is None else push + outer
+        vel = slipping = m.vel + (push + with_pull(gravity, pull, m.pos, m.vel)) * dt
         if s.no_slip:
             vel *= 1 / (1 + dt * forces.sticking(model, shore, m.vel))
+        stuck = vel - slipping
         stride = vel = materialize(where(active, vel, m.vel * 0.0))
         if s.incompressible:
             vel, stride, p, failed = pressure.project(
@@ -113,18 +115,25 @@ def step(
         vel += held - stride
         pos = where(active, _wrapped(s, m.pos + held * dt), m.pos)
         status |= m.status | limits.outran(held * dt, active, s.search.reach)
-        return _Motion(*materialize((pos, vel, crowding, p * wet)), neighbors, status)
+        pushed = (held - stride + stuck) * (1 / dt) - shore.gradient * (p / model.rho)
+        return _Motion(*materialize((pos, vel, crowding, p * wet)), neighbors, status), pushed
+
+    def finish(end: _Motion) -> tuple[SPHSolverState, Array]:
+        return state.replace(
+            pos=end.pos.array(),
+            vel=where(active[:, None], end.vel.array(), state.vel),
+            density=where(active, end.crowding * model.rho, state.density),
+            pressure=end.pressure,
+            neighbors=end.neighbors,
+        ), end.status | derived.status
 
     pos = Vec3.of(state.pos)
     walls = Planes.none(dt.dtype).with_walls(s.bounds, s.walled_axes)
     status = limits.strayed(walls, pos, active, s.spacing)
     start = _Motion(pos, Vec3.of(state.vel), state.density, state.pressure, state.neighbors, status)
-    end = repeat(substep, start, substeps)
-    state = state.replace(
-        pos=end.pos.array(),
-        vel=where(active[:, None], end.vel.array(), state.vel),
-        density=where(active, end.crowding * model.rho, state.density),
-        pressure=end.pressure,
-        neighbors=end.neighbors,
-    )
-    return state, end.status | derived.status
+    drag = model.mu / model.rho * (2 / s.spacing**2 if s.no_slip else 0.0)
+    points = Points(model.rho * s.spacing**3, active, active, jnp.zeros_like(drag), drag)
+    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes)
+
+
+step = stepping(march)

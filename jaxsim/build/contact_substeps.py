@@ -1,0 +1,72 @@
+"""How many substeps each solver needs for contact with the others.
+
+A contact's spring is as stiff as its ends' masses allow, so a light thing needs short substeps to
+bear a heavy one. Masses here are by area: of a whole body, or of the layer that touches.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..description import EntityDescription, SceneDescription
+from ..solvers.coupling.springs import STIFFNESS
+from ..solvers.geometry.shapes import ShapeType
+from .meetings import Body, Meetings
+
+_SINKING = 0.03  # in sizes, under the weight of the heavier
+_SPEEDS = (8.0, 50.0)  # m/s: a substep lies between the times in which these cross a size
+_MESH_SIZE = 0.3  # in edges
+_LEAST_GRAVITY = 9.81  # in weightless scenes, other loads stand for it
+_RIGID_LAYER = 1 / 12  # of its mass, since a push also turns it
+
+
+class _Side(NamedTuple):
+    solver: str
+    size: float
+    whole: float  # kg/m^2
+    layer: float
+
+
+def _soft(body: Body) -> _Side:
+    rho, solver = getattr(body.entity.material, "rho"), body.entity.solver  # noqa: B009
+    if not (body.is_loose or body.is_solid):
+        layer = rho if body.has_faces else rho / body.size
+        return _Side(solver, _MESH_SIZE * body.size, layer, layer)
+    if body.is_loose:
+        side = (len(body.points) * body.entity.body.volume) ** (1 / 3)
+        return _Side(solver, body.size, rho * side, rho * body.size)
+    side = np.prod(np.ptp(body.points, axis=0)) ** (1 / 3)
+    return _Side(solver, _MESH_SIZE * body.size, rho * side, rho * body.size / 2)
+
+
+def _rigid(entity: EntityDescription) -> list[_Side]:
+    """One for each jointed link, with the links that are fixed to it."""
+    body, sides = entity.body, []
+    moves = body.topology.moves
+    for own in np.unique(moves[moves.any(axis=1)], axis=0):
+        links = np.flatnonzero((moves == own).all(axis=1))
+        geoms = [g for g in body.geoms if g.link in links and g.type != ShapeType.PLANE]
+        if (mass := sum(body.links[i].mass for i in links)) and geoms:
+            whole = mass / max(4 * math.prod(sorted(g.size)[1:]) for g in geoms)
+            sides.append(_Side("rigid", math.inf, whole, whole * _RIGID_LAYER))
+    return sides or [_Side("rigid", math.inf, 0.0, math.inf)]
+
+
+def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int]:
+    soft, dt = {body: _soft(body) for body in meetings.bodies}, scene.options.sim.dt
+    rigid = {entity.name: _rigid(entity) for entity in meetings.yielding}
+    held = {(item.entity.name, body) for item, body in meetings.geoms}
+    if scene.options.coupler.attachments:
+        holdable = [body for body in soft if body.entity.solver in meetings.attachable]
+        held |= {(entity.name, body) for entity in meetings.held_by for body in holdable}
+    pairs = [(soft[a], soft[b]) for a, b in meetings.pairs]
+    pairs += [(soft[b], side) for name, b in held for side in rigid.get(name, [soft[b]])]
+    gravity, counts = max(math.hypot(*scene.options.sim.gravity), _LEAST_GRAVITY), {}  # type: ignore[var-annotated]
+    for pair in pairs:
+        size, load = min(side.size for side in pair), max(side.whole for side in pair)
+        for side in pair:
+            step = math.sqrt(_SINKING * size * STIFFNESS * side.layer / (gravity * load))
+            step = min(max(step, size / _SPEEDS[1]), size / _SPEEDS[0])
+            counts[side.solver] = max(counts.get(side.solver, 1), math.ceil(dt / step))
+    return counts

@@ -1,0 +1,63 @@
+"""What each solver has around it during a step, and the step of those that touch each other."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ..solvers.continuum.march import Attached
+from ..solvers.continuum.planes import Planes
+from ..solvers.coupling import step as coupling
+from ..solvers.coupling.planes import planes_of
+from ..solvers.fields.pull import Pull
+from .model import Model
+from .solvers import SOLVER_NAMES, SOLVERS
+from .state import SimState
+
+
+def planes_for(solver: str, model: Model, state: SimState) -> Planes:
+    geoms = dict(model.planes)[solver]
+    if model.rigid is None or state.rigid is None or not geoms:
+        return Planes.none(model.dt.dtype)
+    return planes_of(model.rigid, state.rigid, geoms)
+
+
+def pull_on(solver: str, model: Model, state: SimState) -> Pull | None:
+    """The force fields, as a solver feels them in the step from `state`."""
+    if model.fields is None or state.fields is None:
+        return None
+    middle, substep = state.time + model.dt / 2, model.dt / dict(model.substeps)[solver]
+    return Pull(
+        SOLVER_NAMES.index(solver), model.fields, state.fields, middle, state.steps, substep
+    )
+
+
+def arguments(solver: str, model: Model, derived: dict[str, Any], state: SimState) -> list[Any]:
+    """Of a solver's `step` or `march`."""
+    own = [getattr(model, solver), derived[solver], getattr(state, solver)]
+    around = [planes_for(solver, model, state)] if solver in dict(model.planes) else []
+    return [*own, dict(model.substeps)[solver], *around, pull_on(solver, model, state)]
+
+
+def _attached(parts: list[Any]) -> Attached | None:
+    own = [getattr(part, "attached", None) for part in parts]
+    if not any(own):
+        return None
+    none = [Attached(jnp.full(len(part.pos), -1, jnp.int32), 0 * part.pos) for part in parts]
+    return jax.tree.map(lambda *x: jnp.concatenate(x), *(a or b for a, b in zip(own, none)))  # type: ignore[no-any-return]
+
+
+def step_coupled(
+    model: Model, derived: dict[str, Any], state: SimState, observe: coupling.Observer | None = None
+) -> coupling.Outcome:
+    assert model.coupling is not None and state.coupling is not None, "the caller has checked"
+    names, rigid = model.coupling.structure.solvers, None
+    marches = {name: SOLVERS[name].march(*arguments(name, model, derived, state)) for name in names}
+    if model.coupling.structure.meets_rigid:
+        own, constants, before, _, pull = arguments("rigid", model, derived, state)
+        rigid = coupling.Rigid(
+            own, before, lambda s: SOLVERS["rigid"].step(own, constants, s, 1, pull)
+        )
+    attached = _attached([getattr(state, name) for name in names])
+    given = (marches, rigid, attached, dict(model.substeps), model.dt, observe)
+    return coupling.step(model.coupling, state.coupling, *given)

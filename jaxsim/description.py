@@ -10,7 +10,7 @@ import pydantic
 
 from .data import Cells, Colors, Heights, Image, Points, Tets, TexturePoints, Triangles
 from .force_fields import ForceField
-from .materials import Material
+from .materials import Material, Tool
 from .morphs import Morph, Nowhere
 from .options import SceneOptions
 from .solvers.geometry.shapes import ShapeType
@@ -312,6 +312,10 @@ class EntityDescription(Record):
     @property
     def is_emitter(self) -> bool:
         return isinstance(self.morph, Nowhere)
+
+    @property
+    def is_tool(self) -> bool:
+        return isinstance(self.material, Tool)
 
 
 class FieldDescription(Record):

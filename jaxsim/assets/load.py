@@ -7,14 +7,18 @@ import numpy as np
 from .. import morphs
 from ..description import EntityDescription, Geom, Joint, Link, RigidBodies, VisualGeom
 from ..errors import SceneError
-from ..materials import Material, Rigid
+from ..materials import Kinematic, Material, Rigid, Tool
 from ..materials.base import Soft
 from ..options import SceneOptions
 from ..solvers.geometry import mass
 from ..solvers.geometry.shapes import ShapeType
+from ..solvers.rigid import tools
 from ..solvers.rigid.topology import JointType
 from .placing import existing, orientation
 from .terrain import terrain_look, terrain_shape
+
+_Read = tuple[RigidBodies, dict[str, dict[str, Any]]]  # and the options that a file asks for
+_OF_CONTACT = ("contype", "conaffinity", "decompose", "concavity", "hull_error")
 
 
 def describe(
@@ -28,7 +32,7 @@ def describe(
         return EntityDescription(
             name=name, uid=uid, morph=morph, material=material, body=filled, file_options={}
         )
-    if not isinstance(material, Rigid | None):
+    if not isinstance(material, Rigid | Tool | Kinematic | None):
         raise SceneError(
             f"material must be one of js.materials, such as Rigid(); got {material!r}."
         )
@@ -39,35 +43,89 @@ def describe(
         )
     if morph.resolution is not None:
         raise SceneError("resolution= divides a shape for FEM or PBD. Leave it out of a rigid one.")
-    stuff = material or Rigid()
     options: dict[str, dict[str, Any]] = {}
-    if isinstance(morph, morphs.URDF | morphs.MJCF):
-        if "rho" in stuff.model_fields_set:
-            raise SceneError(f"{morph.file} gives its own masses. Leave out rho, and use set_mass.")
-        # The readers are imported here to keep MuJoCo, lxml and trimesh out of `import jaxsim`.
-        if isinstance(morph, morphs.MJCF):
-            from .mjcf import read_mjcf
-
-            body, options = read_mjcf(existing(morph.file), morph)
-        else:
-            from .urdf import read_urdf
-
-            body = read_urdf(existing(morph.file), morph)
+    if isinstance(material, Tool):
+        body = _tool(name, morph, material)
+    elif isinstance(material, Kinematic):
+        body = _ghost(name, morph)
     else:
-        body = _single_shape(name, morph, stuff.rho)
+        body, options = _rigid(name, morph, material)
+    return EntityDescription(
+        name=name,
+        uid=uid,
+        morph=morph,
+        material=material or Rigid(),
+        body=body.replace(pos=morph.pos, quat=orientation(morph)),
+        file_options=options,
+    )
+
+
+def _read(name: str, morph: morphs.Morph, density: float, *, dynamics: bool = True) -> _Read:
+    # The readers are imported here to keep MuJoCo, lxml and trimesh out of `import jaxsim`.
+    if isinstance(morph, morphs.MJCF):
+        from .mjcf import read_mjcf
+
+        return read_mjcf(existing(morph.file), morph, dynamics=dynamics)
+    if isinstance(morph, morphs.URDF):
+        from .urdf import read_urdf
+
+        return read_urdf(existing(morph.file), morph, dynamics=dynamics), {}
+    return _single_shape(name, morph, density), {}
+
+
+def _rigid(name: str, morph: morphs.Morph, material: Rigid | None) -> _Read:
+    stuff = material or Rigid()
+    if isinstance(morph, morphs.URDF | morphs.MJCF) and "rho" in stuff.model_fields_set:
+        raise SceneError(f"{morph.file} gives its own masses. Leave out rho, and use set_mass.")
+    body, options = _read(name, morph, stuff.rho)
 
     changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
     if "friction" in stuff.model_fields_set:
         changes.update(friction=stuff.friction, frictional=True)
     elif material is None and isinstance(morph, morphs.Plane | morphs.Terrain):
         changes.update(friction=0.0, borrows_friction=True)
-    body = body.replace(
-        geoms=[_with_surface(geom, stuff, changes) for geom in body.geoms],
-        pos=morph.pos,
-        quat=orientation(morph),
+    return body.replace(geoms=[_with_surface(g, stuff, changes) for g in body.geoms]), options
+
+
+def _tool(name: str, morph: morphs.Morph, material: Tool) -> RigidBodies:
+    """A free link with no mass for anything to pull on, and an armature that nothing can move."""
+    kind = type(morph).__name__
+    if isinstance(morph, morphs.URDF | morphs.MJCF):
+        raise SceneError(
+            f"A Tool is one body, so it cannot be read from {kind}. Use a primitive or a Mesh. To "
+            "drive a robot, give it the material Rigid() and call control_dofs_position."
+        )
+    if isinstance(morph, morphs.Plane | morphs.Terrain):
+        raise SceneError(f"A {kind} is fixed, so it cannot be a Tool. Use a Box or a Mesh.")
+    if morph.fixed:
+        raise SceneError(
+            "A Tool cannot be fixed. Leave out fixed=True: it stays still until it gets a velocity."
+        )
+    body, _ = _rigid(name, morph, Rigid(friction=material.friction))
+    return body.replace(
+        links=[Link(name=name, parent=-1)],
+        joints=[body.joints[0].replace(armature=tools.ARMATURE)],
+        geoms=[geom.replace(density=0.0) for geom in body.geoms],
     )
-    return EntityDescription(
-        name=name, uid=uid, morph=morph, material=stuff, body=body, file_options=options
+
+
+def _ghost(name: str, morph: morphs.Morph) -> RigidBodies:
+    """Links, joints and visual shapes. The ground of an MJCF file is left to the real scene."""
+    fields = type(morph).model_fields
+    idle = [k for k in _OF_CONTACT if k in fields and getattr(morph, k) != fields[k].default]
+    idle += ["collision"] * (morph.collision and "collision" in morph.model_fields_set)
+    if idle:
+        raise SceneError(
+            f"A Kinematic entity touches nothing, so {idle[0]}= has no effect. Leave it out, or "
+            "use the material Rigid() or Tool()."
+        )
+    body, _ = _read(name, morph.replace(collision=False), 0.0, dynamics=False)
+    has_scenery = isinstance(morph, morphs.MJCF)
+    return RigidBodies(
+        links=[Link(name=x.name, parent=x.parent, pos=x.pos, quat=x.quat) for x in body.links],
+        joints=body.joints,
+        vgeoms=[look for look in body.vgeoms if not (has_scenery and look.type.is_ground)],
+        base=body.base,
     )
 
 

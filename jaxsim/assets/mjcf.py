@@ -20,10 +20,15 @@ _JOINTS = {int(getattr(mujoco.mjtJoint, f"mjJNT_{kind.name}")): kind for kind in
 _SLIDES_ONLY = 2  # the value of `body_simple` for which MuJoCo takes a body as a point mass
 
 
-def read_mjcf(path: Path, morph: MJCF) -> tuple[RigidBodies, dict[str, dict[str, Any]]]:
-    """The bodies of a file, and the options that it asks for."""
-    spec, m = _compile(path, morph.fixed)
-    if features := unsupported(m, morph.collision):
+def read_mjcf(
+    path: Path, morph: MJCF, *, dynamics: bool = True
+) -> tuple[RigidBodies, dict[str, dict[str, Any]]]:
+    """The bodies of a file, and the options that it asks for.
+
+    Without `dynamics` it may have any masses and forces, and gives no actuator, coupling or option.
+    """
+    spec, m = _compile(path, morph.fixed, dynamics)
+    if dynamics and (features := unsupported(m, morph.collision)):
         raise AssetError(
             f"{path} uses features that jaxsim does not simulate: {'; '.join(features)}. "
             "Remove them from the file."
@@ -41,15 +46,15 @@ def read_mjcf(path: Path, morph: MJCF) -> tuple[RigidBodies, dict[str, dict[str,
         geoms=[geom for pieces in shapes.values() for geom in pieces],
         contact_pairs=read_pairs(m, shapes) if morph.collision else [],
         vgeoms=read_visuals(m, firsts) if morph.visualization else [],
-        actuators=[_actuator(m, a) for a in range(m.nactuator)],
-        couplings=[_coupling(m, e) for e in range(m.neq) if m.eq_active0[e]],
+        actuators=[_actuator(m, a) for a in range(m.nactuator) if dynamics],
+        couplings=[_coupling(m, e) for e in range(m.neq) if dynamics and m.eq_active0[e]],
         excludes=[
             ((s >> 16) - skipped, (s & 0xFFFF) - skipped) for s in m.exclude_signature.tolist()
         ],
         fixed_parents_collide=True,
         base=max(_base(m) - skipped, 0),
     )
-    return body, _options(m.opt)
+    return body, _options(m.opt) if dynamics else {}
 
 
 def _base(m: Any) -> int:
@@ -57,11 +62,14 @@ def _base(m: Any) -> int:
     return int(m.body_rootid[m.jnt_bodyid[0]]) if m.njnt else min(1, m.nbody - 1)
 
 
-def _compile(path: Path, fixed: bool) -> tuple[Any, Any]:
+def _compile(path: Path, fixed: bool, dynamics: bool) -> tuple[Any, Any]:
     try:
         with warnings.catch_warnings(record=True) as remarks:
             warnings.simplefilter("always")
             spec = mujoco.MjSpec.from_file(str(path))
+            if not dynamics:  # the compiler refuses a moving body with no valid mass
+                spec.compiler.boundmass = spec.compiler.boundinertia = 1.0
+                spec.compiler.balanceinertia = True
             m = spec.compile()
             if fixed and m.njnt:
                 base = next(body for body in spec.bodies if body.id == _base(m))

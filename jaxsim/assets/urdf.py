@@ -33,7 +33,8 @@ _EXTENSIONS = {
 }
 
 
-def read_urdf(path: Path, morph: URDF) -> RigidBodies:
+def read_urdf(path: Path, morph: URDF, *, dynamics: bool = True) -> RigidBodies:
+    """Without `dynamics`, its masses are not read, and so need not be valid."""
     robot = Element.parse(path)
     if robot.tag != "robot":
         raise robot.error(
@@ -65,7 +66,7 @@ def read_urdf(path: Path, morph: URDF) -> RigidBodies:
             if moving := _joint(joint, i):
                 joints.append(moving)
                 mimics += [(moving.name, mimic) for mimic in joint.all("mimic")]
-        links.append(Link(name=name, **placement, **_inertial(link)))
+        links.append(Link(name=name, **placement, **(_inertial(link) if dynamics else {})))
         for k, shape in enumerate(link.all("collision") if morph.collision else []):
             label = shape.node.get("name") or f"{name}_{k}"
             pieces = read_collision(shape, label, i, morph, decompose)

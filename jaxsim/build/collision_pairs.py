@@ -27,6 +27,11 @@ class Placed(NamedTuple):
     def label(self) -> str:
         return f"{self.geom.type.name.lower()} {self.entity.name}/{self.geom.name}"
 
+    @property
+    def yields(self) -> bool:
+        """Whether a push can move it."""
+        return self.body >= 0 and not self.entity.is_tool
+
 
 Pair = tuple[Placed, Placed]
 
@@ -107,7 +112,7 @@ def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> 
     pairs = [
         (a, b)
         for a, b in itertools.combinations(placed, 2)
-        if (a.body >= 0 or b.body >= 0)
+        if (a.yields or b.yields)
         and not b.geom.type.is_ground
         and (_may_touch(a, b, options) or {a.row, b.row} in listed)
     ]

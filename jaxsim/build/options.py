@@ -27,7 +27,9 @@ def resolve(options: SceneOptions, entities: Sequence[EntityDescription]) -> Sce
 
 def substeps(options: SceneOptions, solver: str) -> int | None:
     """The count of substeps that the options ask of a solver, if they do."""
-    own = getattr(options, solver)
+    if solver == "kinematic":
+        return None
+    own = getattr(options, "rigid" if solver == "tool" else solver)
     count = own.substeps or 1
     if not math.isclose(own.dt * count, options.sim.dt, rel_tol=1e-6):
         raise SceneError(

@@ -1,5 +1,6 @@
 """The rigid solver's model and state, from the descriptions of its entities."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from .. import description
 from ..assets.rotations import multiply, to_matrix
 from ..description import EntityDescription, RigidBodies
 from ..errors import AssetError, SceneError
-from ..options import RigidOptions
+from ..options import RigidOptions, SceneOptions
 from ..solvers.rigid import model as rigid
 from ..solvers.rigid.coulomb_law import blank_memory
 from ..solvers.rigid.state import RigidSolverState
@@ -114,6 +115,7 @@ def _structure(
     listed = listed_pairs(entities)
     places = {frozenset(pair): i for i, pair in enumerate(room.pairs if listed else ())}
     condims = [pair.condim for entity in entities for pair in entity.body.contact_pairs]
+    roots = itertools.accumulate((len(entity.body.links) for entity in entities), initial=0)
     return rigid.RigidStructure(
         topology=whole.topology,
         geoms=geoms,
@@ -139,6 +141,7 @@ def _structure(
         iterations=options.iterations,
         tolerance=options.tolerance,
         friction_passes=options.friction_passes,
+        tools=tuple(root for root, entity in zip(roots, entities) if entity.is_tool),
     )
 
 
@@ -182,8 +185,14 @@ def build(
     entities: Sequence[EntityDescription], scene: description.SceneDescription
 ) -> tuple[rigid.RigidModel, RigidSolverState, int]:
     """The model, state and substeps of one environment, in NumPy. Link poses are still to come."""
-    options = scene.options
     _check_masses(entities)
+    return *assemble(entities, scene.options), substeps(scene.options, "rigid") or 1
+
+
+def assemble(
+    entities: Sequence[EntityDescription], options: SceneOptions
+) -> tuple[rigid.RigidModel, RigidSolverState]:
+    """The model and the state of `build`, whatever the masses."""
     bodies = [entity.body for entity in entities]
     whole = _merged(bodies)
     links, actuators, topology = whole.links, whole.actuators, whole.topology
@@ -245,4 +254,4 @@ def build(
         links_wrench=zeros((len(links), 6)),
         contacts=blank_memory(room.max_contacts, structure.contact_rows) if impulsive else None,
     )
-    return model, state, substeps(options, "rigid") or 1
+    return model, state

@@ -1,6 +1,6 @@
 """What the entities of all solvers have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import jax
@@ -13,7 +13,7 @@ from ..sim.model import Model
 from ..sim.solvers import row_kind
 from ..sim.state import SimState
 from ..surfaces import Surface
-from .access import Access, assign, shape_of
+from .access import Access, Rows, assign, shape_of
 from .user_data import HasUserData, Owner, UserData
 from .world import World
 
@@ -33,6 +33,33 @@ def find(items: Sequence[Named], name: str, kind: str, place: str) -> Named:
             return item
     hint = suggestion(name, (item.name for item in items))
     raise SceneError(f"There is no {kind} {name!r} in {place}. {hint}")
+
+
+def get_rows(access: Access, rows_of: Callable[[str], Rows]) -> Any:
+    """The solver's state, cut down to some rows of each kind. What has no rows is None."""
+
+    def own(path: tuple[Any, ...], leaf: Any) -> Any:
+        kind = row_kind(access.solver, path)
+        return access.select(leaf, rows_of(kind)) if kind else None
+
+    return jax.tree.map_with_path(own, access.part)
+
+
+def set_rows(access: Access, rows_of: Callable[[str], Rows], values: Any) -> Any:
+    """Put back what `get_rows` gave."""
+    if type(values) is not type(access.part):
+        raise SceneError(f"Pass what get_state() returned, not {type(values).__name__}.")
+    axis = access.state.status.ndim
+    given = dict(jax.tree.leaves_with_path(values))
+
+    def put(path: tuple[Any, ...], leaf: Any) -> Any:
+        kind, new = row_kind(access.solver, path), given.get(path)
+        if not kind or not shape_of(rows := rows_of(kind))[0]:
+            return leaf
+        shape = shape_of(rows) + leaf.shape[axis + 1 :]
+        return assign(leaf, rows, access.value(new, shape, path[-1].name, dtype=leaf.dtype), axis)
+
+    return access.commit(jax.tree.map_with_path(put, access.part))
 
 
 def _entity_of(scene: Any, uid: str) -> Any:
@@ -105,12 +132,7 @@ class Entity(HasUserData):
     ) -> Any:
         """The solver's state, cut down to this entity's rows. What all of them share is None."""
         access = self._access(envs_idx, state, model)
-
-        def own(path: tuple[Any, ...], leaf: Any) -> Any:
-            kind = row_kind(access.solver, path)
-            return access.select(leaf, access.rows(kind)) if kind else None
-
-        return jax.tree.map_with_path(own, access.part)
+        return get_rows(access, access.rows)
 
     def set_state(
         self,
@@ -122,21 +144,7 @@ class Entity(HasUserData):
     ) -> Any:
         """Put back what `get_state` gave. Other entities, and time, are left alone."""
         access = self._access(envs_idx, state, model)
-        if type(entity_state) is not type(access.part):
-            raise SceneError(f"Pass what get_state() returned, not {type(entity_state).__name__}.")
-        axis = access.state.status.ndim
-        given = dict(jax.tree.leaves_with_path(entity_state))
-
-        def put(path: tuple[Any, ...], leaf: Any) -> Any:
-            kind, new = row_kind(access.solver, path), given.get(path)
-            if not kind or not shape_of(rows := access.rows(kind))[0]:
-                return leaf
-            shape = shape_of(rows) + leaf.shape[axis + 1 :]
-            return assign(
-                leaf, rows, access.value(new, shape, path[-1].name, dtype=leaf.dtype), axis
-            )
-
-        return access.commit(jax.tree.map_with_path(put, access.part))
+        return set_rows(access, access.rows, entity_state)
 
 
 class Part(HasUserData):
@@ -160,10 +168,12 @@ class Part(HasUserData):
 
     @property
     def idx(self) -> int:
-        """Its place among the parts of its kind in the whole scene."""
-        index = self.entity.idx
-        before = sum(len(getattr(e, self.kind, ())) for e in self.entity.scene.entities[:index])
-        return before + self.idx_local
+        """Its place among the parts of its kind in its solver. Tools count as rigid entities."""
+        index, solver = self.entity.idx, self.entity.desc.solver
+        bodies = [
+            e.desc.body for e in self.entity.scene.entities[:index] if e.desc.solver == solver
+        ]
+        return sum(len(getattr(body, self.kind)) for body in bodies) + self.idx_local
 
     @property
     def name(self) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..assets.variants import assignment
 from ..description import EntityDescription
-from .entity import find
+from .entity import Entity, find
 from .rigid_contact import RigidContact
 from .rigid_control import RigidControl
 from .rigid_geom import RigidGeom
@@ -14,7 +14,18 @@ from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
 from .world import World
 
 
-class RigidEntity(RigidMotion, RigidControl, RigidParameters, RigidContact):
+class HasVariants(Entity):
+    """An entity that may be a different body in each environment."""
+
+    @property
+    def variants_idx(self) -> np.ndarray:
+        """Which of the morphs that it was added with each environment has. Needs a built scene."""
+        n_envs = self._world.state.n_envs
+        which = assignment(len(self.desc.body.variants) or 1, n_envs or 1)
+        return which if n_envs else which.reshape(())
+
+
+class RigidEntity(RigidMotion, RigidControl, RigidParameters, RigidContact, HasVariants):
     """One body, one robot, or all bodies of an MJCF file."""
 
     def __init__(self, world: World, desc: EntityDescription) -> None:
@@ -29,13 +40,6 @@ class RigidEntity(RigidMotion, RigidControl, RigidParameters, RigidContact):
         self.n_links, self.n_joints = len(self.links), len(self.joints)
         self.n_geoms, self.n_actuators = len(self.geoms), len(body.actuators)
         self.n_qs, self.n_dofs = body.topology.n_qs, body.topology.n_dofs
-
-    @property
-    def variants_idx(self) -> np.ndarray:
-        """Which of the morphs that it was added with each environment has. Needs a built scene."""
-        n_envs = self._world.state.n_envs
-        which = assignment(len(self.desc.body.variants) or 1, n_envs or 1)
-        return which if n_envs else which.reshape(())
 
     def get_link(self, name: str) -> RigidLink:
         return find(self.links, name, "link", f"entity {self.name!r}")

@@ -173,28 +173,8 @@ def _dof_range_accessors(
     return get, set_
 
 
-class RigidParameters(Entity):
-    """Masses, frictions, and the properties of each degree of freedom."""
-
-    def get_mass(
-        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
-    ) -> Array:
-        """The mass of all links together."""
-        access = self._access(envs_idx, state, model)
-        return access.parameter("links.mass", access.rows("links")).sum(axis=-1)
-
-    def set_mass(
-        self,
-        mass: Any,
-        envs_idx: Any = None,
-        *,
-        state: SimState | None = None,
-        model: Model | None = None,
-    ) -> Any:
-        """Scale the masses and inertias of all links to this total."""
-        access = self._access(envs_idx, state, model)
-        first = access.row("links", 0)
-        return scale_mass(access, range(first, first + len(self.desc.body.links)), mass)
+class RigidFriction(Entity):
+    """The sliding friction of all geoms."""
 
     def get_friction(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
@@ -217,6 +197,30 @@ class RigidParameters(Entity):
         """
         access = self._access(envs_idx, state, model)
         return set_friction(access, access.rows("geoms"), friction)
+
+
+class RigidParameters(RigidFriction):
+    """Masses, frictions, and the properties of each degree of freedom."""
+
+    def get_mass(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """The mass of all links together."""
+        access = self._access(envs_idx, state, model)
+        return access.parameter("links.mass", access.rows("links")).sum(axis=-1)
+
+    def set_mass(
+        self,
+        mass: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Scale the masses and inertias of all links to this total."""
+        access = self._access(envs_idx, state, model)
+        first = access.row("links", 0)
+        return scale_mass(access, range(first, first + len(self.desc.body.links)), mass)
 
     get_restitution, set_restitution = _surface_accessors("restitution")
     get_torsional_friction, set_torsional_friction = _surface_accessors("torsional_friction")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,8 +19,8 @@ from .rigid_geom import RigidGeom
 from .rigid_parameters import scale_mass, set_friction
 
 
-class RigidJoint(Part):
-    """A joint. Pass its indices to the entity's setters and controllers."""
+class KinematicJoint(Part):
+    """A joint that has a position. Pass its indices to the entity's setters."""
 
     kind = "joints"
 
@@ -37,7 +37,7 @@ class RigidJoint(Part):
         return self.type.n_dofs
 
     @property
-    def link(self) -> RigidLink:
+    def link(self) -> Any:
         """The link that the joint moves."""
         return self.entity.links[self.desc.link]
 
@@ -60,6 +60,10 @@ class RigidJoint(Part):
         access = self._access(envs_idx, state, model)
         return access.select(access.part.qpos, access.rows("qs", self.qs_idx_local))
 
+
+class RigidJoint(KinematicJoint):
+    """A joint. Pass its indices to the entity's setters and controllers."""
+
     def get_qvel(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Array:
@@ -74,27 +78,18 @@ class RigidVisGeom(Part):
     kind = "vgeoms"
 
     @property
-    def link(self) -> RigidLink:
+    def link(self) -> Any:
         return self.entity.links[self.desc.link]
 
 
-class RigidLink(Part):
-    """A link. Links on fixed joints are links too."""
+class PosedLink(Part):
+    """What the links of rigid entities, tools and ghosts have in common."""
 
     kind = "links"
 
     @property
-    def parent(self) -> RigidLink | None:
+    def parent(self) -> Self | None:
         return self.entity.links[self.desc.parent] if self.desc.parent >= 0 else None
-
-    @property
-    def joints(self) -> list[RigidJoint]:
-        """The joints between this link and its parent; none if it is fixed to it."""
-        return [joint for joint in self.entity.joints if joint.desc.link == self.idx_local]
-
-    @property
-    def geoms(self) -> list[RigidGeom]:
-        return [geom for geom in self.entity.geoms if geom.desc.link == self.idx_local]
 
     @property
     def vgeoms(self) -> list[RigidVisGeom]:
@@ -114,6 +109,45 @@ class RigidLink(Part):
         access = self._access(envs_idx, state, model)
         return access.select(access.outputs.links_quat, self._row(access))
 
+
+class KinematicLink(PosedLink):
+    """A link that hangs on its parent, by joints or by none."""
+
+    @property
+    def joints(self) -> list[Any]:
+        """The joints between this link and its parent; none if it is fixed to it."""
+        return [joint for joint in self.entity.joints if joint.desc.link == self.idx_local]
+
+    def get_offset(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Array:
+        """Where the origin is in the parent's frame, with the joints at their reference."""
+        access = self._access(envs_idx, state, model)
+        return access.parameter("links.pos", self._row(access))
+
+    def set_offset(
+        self,
+        offset: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Move the link, and all that hangs on it, within its parent."""
+        access = self._access(envs_idx, state, model)
+        if self.idx_local in self.entity.desc.body.topology.free_links:
+            raise SceneError(f"Link {self.name!r} is free, so it has no offset. Set its qpos.")
+        value = access.parameter_value(offset, (3,), "offset", scalar=False)
+        return access.set_parameter("links.pos", self._row(access), value, 1)
+
+
+class SolidLink(PosedLink):
+    """A link that moves and touches. A tool's has no more than this."""
+
+    @property
+    def geoms(self) -> list[RigidGeom]:
+        return [geom for geom in self.entity.geoms if geom.desc.link == self.idx_local]
+
     def get_vel(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Array:
@@ -127,6 +161,23 @@ class RigidLink(Part):
         """The angular velocity, in world axes. Needs the model."""
         access = self._access(envs_idx, state, model)
         return access.select(access.compute(queries.link_velocities), self._row(access))[..., 3:]
+
+    def set_friction(
+        self,
+        friction: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Give all geoms of this link one friction."""
+        access = self._access(envs_idx, state, model)
+        geoms = access.rows("geoms", [geom.idx_local for geom in self.geoms])
+        return set_friction(access, geoms, friction)
+
+
+class RigidLink(KinematicLink, SolidLink):
+    """A link with a mass. Links on fixed joints are links too."""
 
     def get_com(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
@@ -161,41 +212,6 @@ class RigidLink(Part):
         """(3, 3): about the centre of mass, in the link's axes."""
         access = self._access(envs_idx, state, model)
         return access.parameter("links.inertia", self._row(access))
-
-    def set_friction(
-        self,
-        friction: Any,
-        envs_idx: Any = None,
-        *,
-        state: SimState | None = None,
-        model: Model | None = None,
-    ) -> Any:
-        """Give all geoms of this link one friction."""
-        access = self._access(envs_idx, state, model)
-        geoms = access.rows("geoms", [geom.idx_local for geom in self.geoms])
-        return set_friction(access, geoms, friction)
-
-    def get_offset(
-        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
-    ) -> Array:
-        """Where the origin is in the parent's frame, with the joints at their reference."""
-        access = self._access(envs_idx, state, model)
-        return access.parameter("links.pos", self._row(access))
-
-    def set_offset(
-        self,
-        offset: Any,
-        envs_idx: Any = None,
-        *,
-        state: SimState | None = None,
-        model: Model | None = None,
-    ) -> Any:
-        """Move the link, and all that hangs on it, within its parent."""
-        access = self._access(envs_idx, state, model)
-        if self.idx_local in self.entity.desc.body.topology.free_links:
-            raise SceneError(f"Link {self.name!r} is free, so it has no offset. Set its qpos.")
-        value = access.parameter_value(offset, (3,), "offset", scalar=False)
-        return access.set_parameter("links.pos", self._row(access), value, 1)
 
     def _in_world(self, access: Access, vector: Any, what: str, local: bool) -> Array:
         value = access.value(vector, (3,), what, finite=False)

@@ -1,4 +1,4 @@
-"""The bases of materials, and the rigid one."""
+"""The bases of materials, and those of rigid shapes."""
 
 from typing import Annotated, ClassVar
 
@@ -34,6 +34,24 @@ class Rigid(Material):
     restitution: Annotated[float, Field(ge=0, le=1)] = 0.0
     torsional_friction: NonNegative = 0.0
     rolling_friction: NonNegative = 0.0
+
+
+class Tool(Material):
+    """A shape that keeps the velocity it is given. It pushes, and is not pushed.
+
+    Attributes:
+        friction: The Coulomb coefficient. Two shapes use the larger.
+    """
+
+    solver: ClassVar[str] = "rigid"
+
+    friction: NonNegative = 1.0
+
+
+class Kinematic(Material):
+    """A ghost for display: a shape or a robot that stays as it is posed, and touches nothing."""
+
+    solver: ClassVar[str] = "kinematic"
 
 
 class Soft(Material):

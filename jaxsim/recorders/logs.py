@@ -8,7 +8,8 @@ import numpy as np
 
 from ..entities.entity import Entity
 from ..entities.rigid import RigidEntity
-from ..entities.rigid_parts import RigidLink
+from ..entities.rigid_contact import RigidContact
+from ..entities.rigid_parts import SolidLink
 from ..errors import SceneError
 from ..sim.contacts import rigid_contacts
 from .kinds import chosen_envs
@@ -19,13 +20,13 @@ def _several(items: Any) -> list[Any]:
     return list(items) if isinstance(items, list | tuple | set) else [items]
 
 
-def _rigid_entities(scene: Any, chosen: Any) -> list[RigidEntity]:
+def _rigid_entities(scene: Any, chosen: Any, kind: type[Entity] = RigidEntity) -> list[Any]:
     found = [
         scene.get_entity(item.name if isinstance(item, Entity) else item)
         for item in _several(chosen)
     ]
     for entity in found:
-        if not isinstance(entity, RigidEntity):
+        if not isinstance(entity, kind):
             raise SceneError(f"Entity {entity.name!r} is not rigid. Log its own getters instead.")
     return found
 
@@ -91,14 +92,14 @@ def joint_states(
     return joint_rows
 
 
-def _side(scene: Any, entity: Any, link: Any) -> Callable[[RigidLink], bool]:
+def _side(scene: Any, entity: Any, link: Any) -> Callable[[SolidLink], bool]:
     """Whether a link is among those that `entity` and `link` choose."""
-    entities = None if entity is None else _rigid_entities(scene, entity)
+    entities = None if entity is None else _rigid_entities(scene, entity, RigidContact)
     if link is None:
         return lambda other: entities is None or other.entity in entities
     links = set()
     for item in _several(link):
-        if isinstance(item, RigidLink):
+        if isinstance(item, SolidLink):
             links.add(scene.get_entity(item.entity.name).get_link(item.name))
         elif entities is not None and len(entities) == 1:
             links.add(entities[0].get_link(item))
@@ -134,7 +135,7 @@ def contact_points(
 
     def contact_rows() -> Rows:
         envs, real = _envs(scene, envs_idx), scene.model.dt.dtype
-        links = [geom.link for e in scene.rigid_solver.entities for geom in e.geoms]
+        links = [geom.link for e in scene.entities if e.desc.solver == "rigid" for geom in e.geoms]
         env, geoms, depth = np.zeros(0, int), np.zeros((0, 2), int), np.zeros(0, real)
         position = normal = force = np.zeros((0, 3), real)
         if (report := rigid_contacts(scene.model, scene.get_state())).active.size:

@@ -1,7 +1,7 @@
 """Taking out of a scene what is saved of it, and putting that into another."""
 
 from ..entities.force_field import ForceFieldHandle
-from ..entities.kinds import HANDLES
+from ..entities.kinds import handle_of
 from ..entities.user_data import UserData, check_value
 from ..errors import SceneError, SerializationError
 from ..io.contents import Built, Contents, Note, Recipe
@@ -54,7 +54,7 @@ class SceneContents(SceneCore):
         """Fill a new scene with what was saved of another."""
         recipe, notes, built = contents
         self._fields = [ForceFieldHandle(self._world, desc) for desc in recipe.force_fields]
-        self._set_entities([HANDLES[desc.solver](self._world, desc) for desc in recipe.entities])
+        self._set_entities([handle_of(self._world, desc) for desc in recipe.entities])
         self._added, self._as_built = recipe.entities_added, as_built
         self._fields_added = recipe.fields_added
         self._take_notes(notes)

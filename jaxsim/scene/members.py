@@ -13,7 +13,7 @@ from ..description import EntityDescription, FieldDescription
 from ..entities.emitter import Emitter
 from ..entities.entity import Entity, find
 from ..entities.force_field import ForceFieldHandle, check_field
-from ..entities.kinds import HANDLES
+from ..entities.kinds import handle_of
 from ..entities.world import World
 from ..errors import SceneError
 from ..force_fields import ForceField
@@ -156,7 +156,7 @@ class SceneMembers:
         return digest(str(name), self._added)
 
     def _add(self, desc: EntityDescription) -> Entity:
-        entity = HANDLES[desc.solver](self._world, desc)
+        entity = handle_of(self._world, desc)
         self._set_entities([*self._entities, entity])
         self._added += 1
         return entity

@@ -123,9 +123,11 @@ def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen 
 
 def _needs_material(entity: EntityDescription) -> bool:
     """Ground with the default material differs from one with none."""
+    if type(entity.material) is not Rigid:
+        return True
     if isinstance(entity.morph, Plane | Terrain):
         return not entity.body.geoms[0].borrows_friction
-    return type(entity.material) is not Rigid or bool(entity.material.model_fields_set)
+    return bool(entity.material.model_fields_set)
 
 
 def _uniform(batch: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Handles on the solvers of a scene, and on the simulator that holds them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import jax
 import numpy as np
 
 from ..entities.access import Access
-from ..entities.entity import Entity
+from ..entities.entity import Entity, get_rows, set_rows
 from ..entities.world import World
 from ..errors import SceneError
 from ..sim.model import Model
@@ -26,7 +27,9 @@ class SolverHandle:
 
     @property
     def entities(self) -> list[Entity]:
-        return [entity for entity in self._entities if entity.desc.solver == self.name]
+        return [
+            e for e in self._entities if ("tool" if e.desc.is_tool else e.desc.solver) == self.name
+        ]
 
     @property
     def n_entities(self) -> int:
@@ -67,6 +70,41 @@ class SolverHandle:
         return access.commit(jax.tree.map_with_path(checked, access.part, solver_state))
 
 
+class ToolSolverHandle(SolverHandle):
+    """The tools. Their state is their rows of the rigid solver's, which holds them too."""
+
+    def _rows(self, access: Access, kind: str) -> np.ndarray:
+        """Those of the tools that are in the state's build."""
+        built = access.state.layout.by_name
+        own = [built[tool.name] for tool in self.entities if tool.name in built]
+        return np.array([row for tool in own for row in tool.rows(kind)], np.int32)
+
+    def get_state(
+        self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
+    ) -> Any:
+        """A `RigidSolverState` of the tools alone, or None if there are none."""
+        access = Access(self._world, "rigid", envs_idx, state, model)
+        rows = functools.partial(self._rows, access)
+        return get_rows(access, rows) if len(rows("links")) else None
+
+    def set_state(
+        self,
+        solver_state: Any,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Put back what `get_state` gave. Other entities, and time, are left alone."""
+        access = Access(self._world, "rigid", envs_idx, state, model)
+        rows = functools.partial(self._rows, access)
+        if len(rows("links")):
+            return set_rows(access, rows, solver_state)
+        if solver_state is not None:
+            raise SceneError("This build has no tools, so their state is None. Add a Tool first.")
+        return access.commit(access.part)
+
+
 def _solver(name: str) -> Any:
     return property(lambda self: self._solvers[name], doc=f"The {name} solver, in use or not.")
 
@@ -82,6 +120,8 @@ class HasSolvers:
     pbd_solver = _solver("pbd")
     sph_solver = _solver("sph")
     sf_solver = _solver("smoke")
+    kinematic_solver = _solver("kinematic")
+    tool_solver = _solver("tool")
 
     @property
     def solvers(self) -> list[SolverHandle]:
@@ -99,6 +139,7 @@ class Simulator(HasSolvers):
     def __init__(self, world: World, entities: Sequence[Entity]) -> None:
         self._world = world
         self._solvers = {name: SolverHandle(name, world, entities) for name in SOLVER_NAMES}
+        self._solvers["tool"] = ToolSolverHandle("tool", world, entities)
 
     @property
     def cur_step_global(self) -> int:

@@ -134,6 +134,7 @@ class RigidStructure(Static):
     iterations: int | None
     tolerance: float | None
     friction_passes: int
+    tools: tuple[int, ...] = ()  # free links that keep their velocity; see `tools.py`
 
     @cached_property
     def pair_table(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..fields.pull import Pull
+from . import tools
 from .before_touch import feel
 from .forward import Derived
 from .integrators import implicit_in_velocity, impulsive, runge_kutta
@@ -25,8 +26,11 @@ def step(
     method = impulsive if model.structure.is_impulsive else method
 
     def substep(state: RigidSolverState, _: None = None) -> tuple[RigidSolverState, Array]:
-        state, status = method(model, derived, state)
-        return feel(model, derived, state), status
+        after, status = state, jnp.int32(0)
+        if not tools.dof_mask(model).all():  # tools alone need no solve
+            after, status = method(model, derived, state)
+            after = feel(model, derived, after)
+        return tools.keep_course(model, derived.dt, state, after), status
 
     if not model.topology.n_dofs:
         status = jnp.int32(0)

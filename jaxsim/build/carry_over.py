@@ -8,12 +8,23 @@ import jax
 import numpy as np
 
 from ..errors import JaxsimWarning
+from ..sim.layout import Layout
 from ..sim.model import Model
 from ..sim.solvers import PARTS, row_kind
 from ..sim.state import SimState
 from ..solvers.core.pytree import declarations
 
 T = TypeVar("T", Model, SimState)
+
+
+def _new_links(old: Layout, new: Layout, names: Collection[str]) -> np.ndarray:
+    """The row that each rigid link now has, or -1 if it is gone; and last, -1."""
+    rows = [
+        new.by_name[entity.name].rows("links")[i] if entity.name in names else -1
+        for entity in old.entities
+        for i in range(len(entity.rows("links")) if entity.solver == "rigid" else 0)
+    ]
+    return np.array([*rows, -1], np.int32)
 
 
 def carry_over(
@@ -33,6 +44,8 @@ def carry_over(
         if path not in before or (field.metadata["role"] == "cache" and not kind):
             return fresh
         kept, rank = np.asarray(before[path]), field.metadata["rank"]
+        if [key.name for key in path[1:]] == ["attached", "link"]:
+            kept = _new_links(old.layout, new.layout, names)[kept]
         batch = kept.shape[: kept.ndim - rank]
         if batch not in ((), (n_envs,)):
             warnings.warn(

@@ -20,7 +20,7 @@ ATTACHABLE = ("mpm", "fem", "pbd")
 
 # These liquids know no wall in their sums, so they pack a fifth more particles into the layer
 # beside it. Held this far off, in spacings, they fill the right volume.
-_LIQUID_RADIUS = 0.65
+_LIQUID_RADIUS = 0.72
 _GRAIN_RADIUS = 0.45
 _FLAT = 0.02  # of its size: a surface that is nowhere further within its hull is convex
 

@@ -50,8 +50,8 @@ def sites_of(body: Body, meetings: Meetings) -> BodySites:
                 JaxsimWarning,
                 stacklevel=2,
             )
-    shares = itertools.product(range(parts + 1), repeat=cells.shape[1])
-    shares = np.array([own for own in shares if sum(own) == parts])  # type: ignore[assignment]
+    corners = itertools.product(range(parts + 1), repeat=cells.shape[1])
+    shares = np.array([own for own in corners if sum(own) == parts])
     # One number for each corner's share, so that a point has one spelling whichever cell it is of.
     codes = np.where(shares, shares * len(body.points) + cells[:, None], -1).reshape(
         -1, cells.shape[1]

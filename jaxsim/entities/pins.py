@@ -9,10 +9,11 @@ from jax import Array
 from ..errors import SceneError
 from ..sim.values import as_array, is_traced
 from .access import Access, shape_of
-from .deformable_motion import DeformableMotion, point_accessors
+from .attachments import Attachable
+from .deformable_motion import point_accessors
 
 
-class Pinnable(DeformableMotion):
+class Pinnable(Attachable):
     get_particles_pinned = point_accessors("pinned", "whether it is pinned", (), bool)[0]
 
     def _targets(self, access: Access, rows: Any, target_poss: Any) -> Array:

@@ -39,12 +39,15 @@ class RigidContact(Entity):
     """Forces are those of the step that would follow the state, so reading them costs a step."""
 
     def _contacts(
-        self, access: Access, with_entity: Any = None, exclude_self_contact: bool = False
+        self,
+        access: Access,
+        with_entity: Any = None,
+        exclude_self_contact: bool = False,
+        report: ContactReport | None = None,
     ) -> dict[str, Array]:
         assert access.model.rigid is not None, "the entity is in the model"
-        found: ContactReport = jax.tree.map(
-            access.select, rigid_contacts(access.model, access.state)
-        )
+        report = report or rigid_contacts(access.model, access.state)[0]
+        found: ContactReport = jax.tree.map(access.select, report)
         links = jnp.asarray(np.append(access.model.rigid.structure.geom_links, -1), jnp.int32)
         ours = _owns(self, access, links[found.geoms])
         theirs = ~ours if exclude_self_contact else jnp.ones_like(ours)
@@ -83,7 +86,7 @@ class RigidContact(Entity):
         state: SimState | None = None,
         model: Model | None = None,
     ) -> dict[str, Array]:
-        """The entity's contacts, with one row for each slot of the buffer. Needs the model.
+        """The entity's contacts with rigid shapes, one for each slot of a buffer. Needs the model.
 
         Side a is the entity's own. Rows outside `valid_mask` hold 0, and -1 for indices.
 
@@ -104,12 +107,19 @@ class RigidContact(Entity):
     def get_links_net_contact_force(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None
     ) -> Array:
-        """The sum of the contact forces on each link, in the world. Needs the model."""
+        """The sum of the contact forces on each link, in the world. Needs the model.
+
+        It includes soft material, whether that touches the link or is attached to it.
+        """
         access = self._access(envs_idx, state, model)
-        found = self._contacts(access)
+        report, soft = rigid_contacts(access.model, access.state, with_soft=True)
+        found, soft = (
+            self._contacts(access, report=report),
+            access.select(soft, access.rows("links")),
+        )
         a, b = (self._is_link(access, found[f"link_{side}"], self)[..., None] for side in "ab")
         force = found["force_a"][..., None, :]
-        return jnp.sum(jnp.where(a, force, 0.0) - jnp.where(b, force, 0.0), axis=-3)
+        return soft[..., :3] + jnp.sum(jnp.where(a, force, 0.0) - jnp.where(b, force, 0.0), axis=-3)
 
     def _touching(self, access: Access, with_entity: Any) -> Array:
         found = self._contacts(access, with_entity)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from ..solvers.fem import state as fem_state
@@ -132,7 +133,8 @@ SOLVERS = {
     ),
 }
 SOLVERS["kinematic"] = SOLVERS["rigid"]._replace(
-    derive=lambda model, dt, gravity: None, step=lambda model, _, state, n, pull: (state, 0)
+    derive=lambda model, dt, gravity: None,
+    step=lambda model, _, state, n, pull: (state, jnp.int32(0)),
 )
 
 

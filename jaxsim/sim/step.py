@@ -66,7 +66,7 @@ def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
     sound = _alive(state) & (model.dt > 0)
     stepped: dict[str, Any] = {}
     if model.coupling is not None:
-        stepped, lists, status, *_ = step_coupled(model, derived, state)
+        stepped, lists, status, *_ = step_coupled(model, derived, state, {})
         ahead = ahead.replace(coupling=lists, status=ahead.status | status)
     for name, _ in model.substeps:
         solver, before = SOLVERS[name], getattr(state, name)

@@ -36,6 +36,7 @@ class March(NamedTuple):
     finish: Callable[[Any], tuple[Any, Array]]  # the solver's state, and the status bits raised
     points: Points
     planes: Planes  # with its walls last
+    reach: float  # the most distance at which one of those acts, m
 
 
 def stepping(march: Callable[..., March]) -> Callable[..., tuple[Any, Array]]:

@@ -156,6 +156,6 @@ def by_runs(runs: Sequence[tuple[Any, int]], fn: Callable[..., T], *trees: objec
     return jax.tree.map(lambda *x: jnp.concatenate(x), *parts)
 
 
-def gathered(tree: T, index: Array) -> T:
+def gathered(tree: T, index: Array | np.ndarray) -> T:
     """The items at `index` of every leaf, by gathers that XLA can fuse into what reads them."""
     return jax.tree.map(lambda x: jnp.asarray(x).at[index].get(mode="promise_in_bounds"), tree)

@@ -1,13 +1,12 @@
 """Nodes that are held to points of rigid links."""
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from jax import Array
 
 from ..continuum.march import Attached
 from ..core.arrays import gathered, materialize
 from ..core.compaction import select
+from ..core.pytree import Struct
 from ..core.vector import Vec3
 from . import springs
 from .ends import Nodes, OnLinks, OnNodes, Tally
@@ -15,7 +14,7 @@ from .links import Links, Mobility
 from .lists import on_front
 
 
-class Attachments(NamedTuple):
+class Attachments(Struct):
     """The attached nodes first, and then slots that are not in use."""
 
     count: Array

@@ -51,7 +51,9 @@ class Colliders(abc.ABC):
         ends, body = site_ends(self.model, site), gathered(self.watches.body, watch)
         return ends, materialize(ends.mean(self.nodes.pos)), gathered(self.model.bodies, body)
 
-    def _rubbing(self, ends: OnNodes, body: Any, friction: Array, drag: Any = 0.0) -> Any:
+    def _rubbing(
+        self, ends: OnNodes, body: Any, friction: Array, drag: Any = 0.0
+    ) -> tuple[Array, Array]:
         """The larger friction counts, but a liquid has its own against anything."""
         own, own_drag = gathered((self.nodes.friction, self.nodes.drag), ends.index[0])
         return jnp.where((friction > own) & (body.is_liquid == 0), friction, own), own_drag + drag
@@ -127,7 +129,7 @@ class Triangles(Colliders):
         corners = gathered(tuple(self.watches.collider), watch)
         gap = self._nearest(corners, pos, self.nodes.pos).offset.norm() - body.reach
         if model.rest_pos is None:
-            return gap  # type: ignore[no-any-return]
+            return gap
         rest = Vec3.of(model.rest_pos)
         at_rest = self._nearest(corners, ends.mean(rest), rest).offset.norm()
         own = model.node_body[corners[0]] == gathered(self.watches.body, watch)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ..core.arrays import gathered, stack, total
 from ..core.pytree import Struct
@@ -44,7 +45,7 @@ def _added(sums: Array, index: Array, values: Array) -> Array:
     return sums.at[index].add(values, mode="promise_in_bounds")
 
 
-class OnNodes(NamedTuple):
+class OnNodes(Struct):
     index: tuple[Array, ...]
     weights: tuple[Array, ...] | None
 
@@ -68,7 +69,7 @@ class OnNodes(NamedTuple):
         return counts._replace(nodes=self._spread(counts.nodes, acting))
 
     def give(self, nodes: Nodes, counts: Tally) -> Array:
-        weights = self.weights or (1.0,)
+        weights: tuple[ArrayLike, ...] = self.weights or (1.0,)
         rows = [gathered((nodes.give, counts.nodes), i) for i in self.index]
         return total(give * count * w for (give, count), w in zip(rows, weights))
 
@@ -76,7 +77,7 @@ class OnNodes(NamedTuple):
         return loads._replace(nodes=self._spread(loads.nodes, stack(force)))
 
 
-class OnLinks(NamedTuple):
+class OnLinks(Struct):
     links: Links
     index: Array
     point: Vec3

@@ -36,7 +36,7 @@ def on_front(fn: Callable[[int], T], count: Array, capacity: int, least: int | N
         return fn(capacity)
     chosen = jnp.sum(count > np.array(lengths[:-1], np.int32), dtype=jnp.int32)
     ways = [jax.checkpoint(functools.partial(fn, n), prevent_cse=False) for n in lengths]
-    return lax.switch(most_in_batch(chosen), ways)  # type: ignore[no-any-return]
+    return lax.switch(most_in_batch(chosen), ways)
 
 
 def colliders_of(model: CouplingModel, nodes: Nodes, solids: Solids | None) -> dict[str, Colliders]:

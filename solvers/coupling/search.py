@@ -38,7 +38,7 @@ def _bisect(is_before: Callable[[Array], Array], length: int, like: Array) -> Ar
 def _in_chunks(total: Array, size: int, fn: Callable[[T, Array], T], carry: T) -> T:
     """`fn(carry, places)` until the places reach `total`."""
     places = jnp.arange(size, dtype=jnp.int32)
-    return lax.while_loop(  # type: ignore[no-any-return]
+    return lax.while_loop(
         lambda c: c[0] < total,
         lambda c: (c[0] + size, fn(c[1], c[0] + places)),
         (jnp.zeros_like(total), carry),

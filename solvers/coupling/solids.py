@@ -116,4 +116,4 @@ class Solids(NamedTuple):
 
     def ends(self, geom: Array, point: Vec3) -> OnLinks:
         link, mobility = gathered((_specs(self.obstacles, self.rigid)[1], self.mobility), geom)
-        return OnLinks(self.links, link, point, mobility)
+        return OnLinks(self.links, jnp.asarray(link), point, mobility)

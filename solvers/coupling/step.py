@@ -32,8 +32,8 @@ class Rigid(NamedTuple):
     substep: Callable[[RigidSolverState], tuple[RigidSolverState, Array]]
 
 
-Observer = Callable[[March, Vec3, Vec3], Array]
-"""Given a march, its positions, and the acceleration that planes gave: something to average."""
+Observers = Mapping[str, Callable[[Vec3, Vec3], Array]]
+"""For some solvers: from positions, and the acceleration that planes gave, something to average."""
 
 
 class Outcome(NamedTuple):
@@ -108,7 +108,7 @@ class _Step:
         elif model.topology.n_dofs:
             frames = frames.later(tick.astype(self.dt.dtype) * self.dt)
         links, obstacles = Links.of(model, frames), self.model.obstacles
-        return links, obstacles and Solids.of(obstacles, model, links, self.mobility)
+        return links, Solids.of(obstacles, model, links, self.mobility) if obstacles else None
 
     def listed(self, c: _Carry, nodes: Nodes, solids: Solids | None) -> _Carry:
         """With lists that hold every pair that can touch now."""
@@ -152,7 +152,7 @@ class _Step:
         state, status = self.rigid.substep(loaded)
         return state, Frames.of(self.rigid.model, state), carry[2] | status
 
-    def soft_substep(self, name: str, observe: Observer | None) -> Callable[[Any, Array], Any]:
+    def soft_substep(self, name: str, observe: Any) -> Callable[[Any, Array], Any]:
         march = self.marches[name]
 
         def substep(carry: Any, force: Array) -> Any:
@@ -161,7 +161,7 @@ class _Step:
             )
             if observe is None:
                 return moved, None
-            seen = observe(march, march.motion(carry[0])[0], held)
+            seen = observe(march.motion(moved)[0], held)
             return moved, carry[1] + seen / self.clocks[name].substeps
 
         return substep
@@ -175,14 +175,16 @@ def step(
     attached: Attached | None,
     substeps: Mapping[str, int],
     dt: Array,
-    observe: Observer | None = None,
+    observers: Observers,
 ) -> Outcome:
     """Advance by `dt`. A rigid solver that does not yield is left for the caller to step."""
     names = [*marches, *["rigid"] * model.structure.rigid_yields]
     ticks = max(substeps[name] for name in names)
     clocks = {name: Clock(ticks, substeps[name], dt) for name in names}
     s = _Step(model, marches, rigid, attached, clocks)
-    substep = {name: s.soft_substep(name, observe) for name in marches} | {"rigid": s.rigid_substep}
+    substep = {name: s.soft_substep(name, observers.get(name)) for name in marches} | {
+        "rigid": s.rigid_substep
+    }
     stops = np.cumsum([len(march.points.mass) for march in marches.values()])
 
     def shares(loads: Tally) -> dict[str, Array]:
@@ -199,8 +201,8 @@ def step(
 
     solvers: dict[str, Any] = {}
     for name, march in marches.items():
-        pos = march.motion(march.start)[0]
-        solvers[name] = march.start, observe and 0 * observe(march, pos, pos * 0.0)
+        pos, observe = march.motion(march.start)[0], observers.get(name)
+        solvers[name] = march.start, observe and 0 * observe(pos, pos * 0.0)
     first, healthy = jnp.int32(0), state.rank[0] * 0
     if rigid is not None and "rigid" in names:
         solvers["rigid"] = rigid.state, s.frames, healthy

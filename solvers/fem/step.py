@@ -16,6 +16,8 @@ from .model import FEMModel
 from .motion import Motion, Setting
 from .state import FEMSolverState
 
+_TOUCHING = 1e-4  # m
+
 
 class Derived(Struct):
     dt: Array
@@ -71,7 +73,9 @@ def march(
 
     mass = derived.elements.mass
     points = Points(mass, jnp.ones_like(pinned), ~pinned, setting.friction, jnp.zeros_like(mass))
-    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, setting.planes)
+    return March(
+        start, substep, lambda m: (m.pos, m.vel), finish, points, setting.planes, _TOUCHING
+    )
 
 
 step = stepping(march)

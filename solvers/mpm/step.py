@@ -166,7 +166,7 @@ def march(
     friction = spread(model.friction, model.structure.n_particles)
     points = Points(particles.mass, active, active & (state.pinned == 0), friction, 0 * friction)
     first = blocks.stored(blocks.split(start)), state.active[0] * 0
-    return March(first, substep, motion, finish, points, planes)
+    return March(first, substep, motion, finish, points, planes, grid.spacing)
 
 
 step = stepping(march)

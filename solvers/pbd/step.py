@@ -137,7 +137,7 @@ def march(
     pos = where(free, contact.lifted(planes, pos, model.radius - _SLACK), pos)
     start = _Motion(pos, Vec3.of(state.vel), state.neighbors, status)
     points = Points(model.rho * model.measure, active, free, model.friction, 0 * model.friction)
-    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes)
+    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes, s.spacing)
 
 
 step = stepping(march)

@@ -133,7 +133,7 @@ def march(
     start = _Motion(pos, Vec3.of(state.vel), state.density, state.pressure, state.neighbors, status)
     drag = model.mu / model.rho * (2 / s.spacing**2 if s.no_slip else 0.0)
     points = Points(model.rho * s.spacing**3, active, active, jnp.zeros_like(drag), drag)
-    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes)
+    return March(start, substep, lambda m: (m.pos, m.vel), finish, points, planes, s.spacing)
 
 
 step = stepping(march)

@@ -16,7 +16,7 @@ from jaxsim.commands import info
 from jaxsim.materials import Kinematic, Rigid, Tool
 from jaxsim.morphs import MJCF, URDF, Box, Mesh, Plane, Sphere
 
-from .helpers import MODELS, built, central_difference, long, run
+from .helpers import MODELS, all_finite, built, central_difference, long, run
 
 DT = 0.01
 HOPPER = MJCF(file=MODELS / "hopper.xml")
@@ -278,3 +278,9 @@ def test_bad_orders_are_refused():
     ):
         with pytest.raises(js.SceneError, match=message):
             call()
+
+
+def test_an_order_that_is_not_finite_freezes_a_finite_state():
+    scene, tool, _ = tray()
+    failed = js.step(scene.model, tool.set_velocity((np.nan, 0, 0), state=scene.get_state()))
+    assert failed.status == js.Status.BLOW_UP and all_finite(failed)

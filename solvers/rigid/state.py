@@ -48,6 +48,7 @@ def is_sound(state: RigidSolverState) -> Array:
 def frozen(state: RigidSolverState) -> RigidSolverState:
     """The state to keep after a step from `state` failed: the same, less any non-finite input."""
     return state.replace(
+        qvel=safe.finite_or(state.qvel, 0.0),  # which is the input of a tool
         ctrl=safe.finite_or(state.ctrl, 0.0),
         dofs_target=safe.finite_or(state.dofs_target, 0.0),
         links_wrench=jnp.zeros_like(state.links_wrench),

@@ -44,6 +44,16 @@ def _shove(body, model, state, x):
     return body.control_dofs_force(np.float32([1, 0.4, -0.3, 0.01, 0, 0]) * x, state=state)
 
 
+def _carried(scene):
+    scene.add_entity(js.morphs.MJCF(file=MODELS / "cartpole.xml"), js.materials.Kinematic())
+    scene.add_entity(js.morphs.Capsule(radius=0.5, euler=(90, 0, 0)), js.materials.Tool())
+    return scene.add_entity(js.morphs.Sphere(radius=0.1, pos=(0.01, 0.02, 0.5998)))
+
+
+def _lift(ball, model, state, x):
+    return ball.scene.entities[1].set_velocity(np.float32([0.01, 0, 0.01]) * x, state=state)
+
+
 def _on_floor(material, **morph):
     def populate(scene):
         scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
@@ -123,6 +133,7 @@ _IMPLICIT = js.options.SceneOptions(fem=js.options.FEMOptions(integrator="implic
 CASES = {
     "rigid": Case(_hopper, _hip),
     "coulomb": Case(_heap, _shove, quick=False),
+    "tool": Case(_carried, _lift, quick=False),
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
     "fem": Case(_FLESH, _flex),
     "fem_implicit": Case(_FLESH, _flex, _IMPLICIT, quick=False),

@@ -131,7 +131,7 @@ def test_callbacks_all_run_and_any_can_veto():
 def test_solver_handles():
     scene, ball = scene_of(Sphere(), n_envs=3)
     assert scene.active_solvers == scene.sim.active_solvers == [scene.sim.rigid_solver]
-    assert len(scene.solvers) == 6 and scene.mpm_solver.get_state() is None
+    assert len(scene.solvers) == 8 and scene.mpm_solver.get_state() is None
     saved = scene.rigid_solver.get_state()
     assert saved is scene.get_state().rigid and scene.rigid_solver.entities == [ball]
     scene.step()

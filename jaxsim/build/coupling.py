@@ -10,7 +10,7 @@ from ..errors import SceneError
 from ..solvers.continuum.march import Attached
 from ..solvers.coupling import model as coupling
 from .collision_pairs import Placed
-from .meetings import Body, Meetings, is_driven
+from .meetings import Body, Meetings
 from .sites import sites_of
 
 _SKIN = 0.5  # in sizes; twice that where only geoms are met, whose pairs are few
@@ -64,11 +64,6 @@ def _capacity(kind: str, watched: list[Any], counts: dict[Body, int]) -> int:
     return int(min(possible, max(least, min(most, _FEW_PAIRS))))
 
 
-def _driven_links(scene: SceneDescription) -> tuple[int, ...]:
-    rigid = [entity for entity in scene.entities if entity.solver == "rigid"]
-    return tuple(np.flatnonzero([is_driven(e) for e in rigid for _ in e.body.links]).tolist())
-
-
 def unattached(n: int) -> Attached:
     arrays: Any = np.full(n, -1, np.int32), np.zeros((n, 3))
     return Attached(*arrays)
@@ -109,7 +104,6 @@ def build(
     itself = any(a is b for a, b in meetings.pairs)
     structure = coupling.CouplingStructure(
         solvers=meetings.solvers,
-        driven=_driven_links(scene),
         meets_rigid=bool(meetings.held_by),
         rigid_yields=bool(meetings.yielding),
         skin=min(body.size for body in sites) * (_SKIN if meetings.pairs else 2 * _SKIN),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import materials
 from ..assets.tetrahedra import surface_of
 from ..description import EntityDescription, Particles, SceneDescription, Tetrahedra
 from ..errors import SceneError
@@ -88,10 +87,6 @@ def rigid_geoms(scene: SceneDescription, solver: str) -> list[Placed]:
     return placed_geoms(rigid) if meets else []
 
 
-def is_driven(entity: EntityDescription) -> bool:
-    return isinstance(entity.material, materials.Tool)
-
-
 class Meetings(NamedTuple):
     bodies: list[Body]  # all of the solvers that take part, in the order of their nodes
     geoms: list[tuple[Placed, Body]]
@@ -106,7 +101,7 @@ class Meetings(NamedTuple):
     @property
     def yielding(self) -> list[EntityDescription]:
         """The rigid entities that soft material may move."""
-        return [e for e in self.held_by if e.body.joints and not is_driven(e)]
+        return [e for e in self.held_by if e.body.joints and not e.is_tool]
 
 
 def _attachable(scene: SceneDescription, touching: Sequence[str]) -> tuple[str, ...]:

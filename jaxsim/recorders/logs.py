@@ -138,7 +138,7 @@ def contact_points(
         links = [geom.link for e in scene.entities if e.desc.solver == "rigid" for geom in e.geoms]
         env, geoms, depth = np.zeros(0, int), np.zeros((0, 2), int), np.zeros(0, real)
         position = normal = force = np.zeros((0, 3), real)
-        if (report := rigid_contacts(scene.model, scene.get_state())).active.size:
+        if (report := rigid_contacts(scene.model, scene.get_state())[0]).active.size:
             found = jax.tree.map(lambda x: np.asarray(x if scene.n_envs else x[None])[envs], report)
             is_a, is_b = (np.array([side(x) for x in links])[found.geoms] for side in sides)
             # The report's vectors are for the second geom, so that is side a wherever it can be.

@@ -64,12 +64,12 @@ class Mobility(Struct):
     curvature: Mat3
 
     @staticmethod
-    def of(model: RigidModel, state: RigidSolverState, driven: tuple[int, ...]) -> "Mobility":
+    def of(model: RigidModel, state: RigidSolverState) -> "Mobility":
         """From the trace of J inv(M) J' in the present pose."""
         topology = model.topology
         found = forward_kinematics(model, state.qpos, state.mounts)
         inverse = mass_matrix(model, found, place_bodies(model, found)).inverse()
-        table = members(topology.moves & ~np.isin(topology.dof_link, driven)[None])
+        table = members(topology.moves & ~np.isin(topology.dof_link, model.structure.tools)[None])
         own, dofs = table < topology.n_dofs, np.minimum(table, topology.n_dofs - 1)
         among = jnp.where(own[:, None] & own[None], inverse.entries(dofs[:, None], dofs[None]), 0.0)
 

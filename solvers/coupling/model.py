@@ -15,7 +15,6 @@ KINDS = ("geoms", "triangles", "balls")
 
 class CouplingStructure(Static):
     solvers: tuple[str, ...]  # the soft ones, in the order of their nodes
-    driven: tuple[int, ...]  # links that have joints, and yet yield to nothing
     meets_rigid: bool
     rigid_yields: bool  # whether soft material can move any link
     skin: float  # how much further than contact a list looks, m

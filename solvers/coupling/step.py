@@ -83,7 +83,7 @@ class _Step:
         self.frames = Frames.of(rigid.model, rigid.state)
         self.mobility = None
         if model.structure.rigid_yields:
-            mobility = Mobility.of(rigid.model, rigid.state, model.structure.driven)
+            mobility = Mobility.of(rigid.model, rigid.state)
             mobility = jax.tree.map(lambda x: x * clocks["rigid"].substep ** 2, mobility)
             if model.obstacles is not None:
                 self.mobility = mobility_of(model.obstacles, rigid.model, mobility)

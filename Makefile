@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -30,6 +30,9 @@ benchmark-fluids: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 
 benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed
 	$(BIN)/python -m benchmarks.contact --peers $(VENV)-peers/bin/python $(ARGS)
+
+benchmark-coupled: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
+	$(BIN)/python -m benchmarks.coupled --peers $(VENV)-soft_peers/bin/python $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

@@ -1,6 +1,7 @@
 """The scenes that the contract suite runs. A solver joins with one line in `CASES`."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ class Case(NamedTuple):
     drive: Callable  # (entity, model, state, x) -> state, for a scalar x of order 1
     options: js.options.SceneOptions | None = None
     quick: bool = True  # or else only `make validate` runs it
+    has_files: bool = True  # in `formats`; other cases hold all of its arrays if not
+    prepare: Callable | None = None  # (entity), in the built scene
 
 
 def _hopper(scene):
@@ -144,6 +147,67 @@ CASES = {
     "smoke": Case(_plume, _blow, js.options.SceneOptions(smoke=_AIR)),
 }
 
+_SMALL = {"lower_bound": (-0.1, -0.1, 0), "upper_bound": (0.1, 0.1, 0.5)}
+_COUPLED = js.options.SceneOptions(
+    mpm=js.options.MPMOptions(**_SMALL, grid_density=12),
+    sph=js.options.SPHOptions(**_SMALL, particle_size=0.04, max_speed=2, max_neighbors=40),
+    pbd=js.options.PBDOptions(substeps=12),
+)
+_FIBRED = {"E": 2e4, "friction": 0.4, "muscle_direction": (1, 0, 2)}
+_LAYERS = {  # from the lowest to the highest
+    "rigid": (js.materials.Rigid(friction=0.4), {}),
+    "fem": (js.materials.FEM.Muscle(**_FIBRED, damping=1e-3), {"resolution": 2}),
+    "mpm": (js.materials.MPM.Muscle(**_FIBRED), {}),
+    "pbd": (js.materials.PBD.Elastic(volume_compliance=1e-8), {"resolution": 2}),
+    "sph": (js.materials.SPH.Liquid(mu=2), {}),
+}
+
+
+def _stacked(lower, upper):
+    def populate(scene):
+        scene.add_entity(js.morphs.Plane(pos=(0, 0, 0.01)))
+        bodies = []
+        for name, side, pos in ((lower, 0.16, (0, 0, 0.051)), (upper, 0.08, (0.01, 0.006, 0.135))):
+            box = js.morphs.Box(
+                size=(side, side, 0.08), pos=pos, euler=(0, 0, 4), **_LAYERS[name][1]
+            )
+            bodies.append(scene.add_entity(box, _LAYERS[name][0]))
+        return bodies[0]
+
+    return populate
+
+
+def _heave(body, model, state, x):
+    return body.control_dofs_force(np.float32([12, 3, 10, 0, 0, 0]) * x, state=state)
+
+
+def _pluck(body, model, state, x):
+    target = np.float32([[-0.074, -0.085, 0.015]]) + np.float32([[0.002, 0.001, 0.003]]) * x
+    return body.fix_particles([0], target_poss=target, state=state)
+
+
+def _carrying(scene):
+    hook = js.morphs.Box(size=(0.1, 0.04, 0.04), pos=(0, 0, 0.15))
+    scene.add_entity(hook, js.materials.Tool())
+    sheet = js.morphs.Sheet(size=(0.1, 0.1), resolution=3, pos=(0, 0, 0.07), euler=(70, 0, 0))
+    return scene.add_entity(sheet, js.materials.PBD.Cloth(stretch_compliance=0.01))
+
+
+def _hang(cloth):
+    cloth.attach_particles(cloth.scene.entities[0].base_link, [12, 15])
+
+
+def _sway(cloth, model, state, x):
+    return cloth.scene.entities[0].set_velocity(np.float32([0.05, 0.03, 0.01]) * x, state=state)
+
+
+_DRIVES = {"rigid": _heave, "fem": _flex, "mpm": _flex, "pbd": _pluck}
+_FILED = ("rigid_mpm", "fem_pbd", "mpm_sph")
+for _a, _b in itertools.combinations(_LAYERS, 2):
+    _name = f"{_a}_{_b}"
+    CASES[_name] = Case(_stacked(_a, _b), _DRIVES[_a], _COUPLED, False, _name in _FILED)
+CASES["attached"] = Case(_carrying, _sway, _COUPLED, quick=False, prepare=_hang)
+
 N = 9  # enough to be spread over two devices, and not evenly
 
 
@@ -152,6 +216,10 @@ class Subject:
         self.scene = js.Scene(options=case.options)
         self.entity = case.populate(self.scene)
         self.model, self.start = self.scene.build(n_envs=n_envs)
+        if case.prepare:
+            case.prepare(self.entity)
+            self.start = self.scene.get_state()
+            self.scene.reset(self.start)
         self.drive = functools.partial(case.drive, self.entity)
 
     def advance(self, state, inputs, model=None):

@@ -153,7 +153,8 @@ def test_a_new_process_goes_on_bit_for_bit(case, tmp_path):
 def test_every_solver_has_a_case_and_files_of_this_format():
     used = {name for case in CASES.values() for name, _ in Subject(case).model.substeps}
     assert used == set(SOLVERS)
-    missing = [name for name in CASES if not (RELEASED / str(FORMAT) / name).is_dir()]
+    filed = [name for name, case in CASES.items() if case.has_files]
+    missing = [name for name in filed if not (RELEASED / str(FORMAT) / name).is_dir()]
     assert not missing, "run: python -m tests.write_formats"
 
 

@@ -52,6 +52,6 @@ def write(case, folder):
 
 if __name__ == "__main__":
     for name, case in CASES.items():
-        if not (folder := HERE / "formats" / str(FORMAT) / name).exists():
+        if case.has_files and not (folder := HERE / "formats" / str(FORMAT) / name).exists():
             write(case, folder)
             print(f"Wrote {folder}")

@@ -13,9 +13,10 @@ from ..description import EntityDescription, SceneDescription
 from ..solvers.coupling.springs import STIFFNESS
 from ..solvers.geometry.shapes import ShapeType
 from .meetings import Body, Meetings
+from .options import substeps
 
-_SINKING = 0.03  # in sizes, under the weight of the heavier
-_SPEEDS = (8.0, 50.0)  # m/s: a substep lies between the times in which these cross a size
+_SINKING = 0.1  # in sizes, under the weight of the heavier
+_SPEEDS = (8.0, 30.0)  # m/s: a substep lies between the times in which these cross a size
 _MESH_SIZE = 0.3  # in edges
 _LEAST_GRAVITY = 9.81  # in weightless scenes, other loads stand for it
 _RIGID_LAYER = 1 / 12  # of its mass, since a push also turns it
@@ -26,6 +27,7 @@ class _Side(NamedTuple):
     size: float
     whole: float  # kg/m^2
     layer: float
+    is_loose: bool = False  # its particles then set the depth that contact can bear
 
 
 def _soft(body: Body) -> _Side:
@@ -35,7 +37,7 @@ def _soft(body: Body) -> _Side:
         return _Side(solver, _MESH_SIZE * body.size, layer, layer)
     if body.is_loose:
         side = (len(body.points) * body.entity.body.volume) ** (1 / 3)
-        return _Side(solver, body.size, rho * side, rho * body.size)
+        return _Side(solver, body.size, rho * side, rho * body.size, True)
     side = np.prod(np.ptp(body.points, axis=0)) ** (1 / 3)
     return _Side(solver, _MESH_SIZE * body.size, rho * side, rho * body.size / 2)
 
@@ -54,6 +56,7 @@ def _rigid(entity: EntityDescription) -> list[_Side]:
 
 
 def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int]:
+    """Of each solver whose bodies contact can move."""
     soft, dt = {body: _soft(body) for body in meetings.bodies}, scene.options.sim.dt
     rigid = {entity.name: _rigid(entity) for entity in meetings.yielding}
     held = {(item.entity.name, body) for item, body in meetings.geoms}
@@ -64,9 +67,28 @@ def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int
     pairs += [(soft[b], side) for name, b in held for side in rigid.get(name, [soft[b]])]
     gravity, counts = max(math.hypot(*scene.options.sim.gravity), _LEAST_GRAVITY), {}  # type: ignore[var-annotated]
     for pair in pairs:
-        size, load = min(side.size for side in pair), max(side.whole for side in pair)
+        size = min(pair, key=lambda side: (not side.is_loose, side.size)).size
+        load = max(side.whole for side in pair)
         for side in pair:
             step = math.sqrt(_SINKING * size * STIFFNESS * side.layer / (gravity * load))
             step = min(max(step, size / _SPEEDS[1]), size / _SPEEDS[0])
             counts[side.solver] = max(counts.get(side.solver, 1), math.ceil(dt / step))
     return counts
+
+
+def with_contact(
+    counts: dict[str, int], scene: SceneDescription, meetings: Meetings
+) -> dict[str, int]:
+    """The solvers' own counts, raised unless they were asked for."""
+    least = least_substeps(scene, meetings)
+    raised = {name: max(own, least.get(name, 1)) for name, own in counts.items()}
+    raised |= {
+        name: own for name, own in counts.items() if name in least and substeps(scene.options, name)
+    }
+    if "rigid" in least and not substeps(scene.options, "rigid"):
+        # A few more would cost all solvers a finer clock, and gain little.
+        most = max(raised[name] for name in meetings.solvers)
+        raised["rigid"] = (
+            min(raised["rigid"], most) if raised["rigid"] < 2 * most else raised["rigid"]
+        )
+    return raised

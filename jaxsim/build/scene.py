@@ -15,9 +15,8 @@ from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
 from . import coupling, fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
-from .contact_substeps import least_substeps
+from .contact_substeps import with_contact
 from .meetings import meetings_of
-from .options import substeps
 from .overlap import without_overlap
 from .surroundings import planes_met, warn_of_missing_contact
 
@@ -53,8 +52,7 @@ def build_scene(
             models[name], states[name], counts[name] = builder.build(entities, desc)
     if (meetings := meetings_of(desc)).bodies:
         models["coupling"], states["coupling"] = coupling.build(meetings, desc)
-        for name, least in least_substeps(desc, meetings).items():
-            counts[name] = substeps(desc.options, name) or max(counts[name], least)
+        counts = with_contact(counts, desc, meetings)
         for name in meetings.attachable:
             states[name] = states[name].replace(attached=coupling.unattached(len(states[name].pos)))
     planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name in _SOFT)

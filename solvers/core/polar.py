@@ -10,7 +10,7 @@ equal singular values are no special case, for R or for its derivatives.
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from . import safe
 from .arrays import materialize
@@ -54,8 +54,8 @@ def rotation(f: Mat3) -> Mat3:
             f.z.dot(f.x),
         )
     )
-    t = _largest_root(square, cofactor_square, det)
-    t, scale = materialize((t, 1 / _slope(t, square, det)))
+    t = lax.optimization_barrier(_largest_root(square, cofactor_square, det))
+    scale = lax.optimization_barrier(1 / _slope(t, square, det))
     xy, yz, zx = products
     cubed = Mat3(  # F F'F
         f.x * f.x.dot(f.x) + f.y * xy + f.z * zx,

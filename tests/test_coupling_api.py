@@ -40,9 +40,11 @@ def test_the_search_finds_what_brute_force_does_and_remembers_it():
     @jax.jit
     def find(pos, old):
         sites = search.Sorted.of(Vec3.of(pos), body, present, jnp.array([0.1, 0.3, 1.0]))
-        is_near = lambda w, s: (
-            jnp.linalg.norm(pos[s] - jnp.asarray(centre)[w], axis=1) < jnp.asarray(half)[w, 0]
-        )  # noqa: E731
+
+        def is_near(watch, site):
+            gap = pos[site] - jnp.asarray(centre)[watch]
+            return jnp.linalg.norm(gap, axis=1) < jnp.asarray(half)[watch, 0]
+
         box = Vec3.of(centre - half), Vec3.of(centre + half)
         found = search.find(sites, jnp.asarray(watched), box, is_near, 2000)
         return (*found, sites.rank), search.recall(found, old[:2], old[2])
@@ -190,14 +192,14 @@ def hung(kind, material, **options):
 @pytest.mark.parametrize("kind", ["cloth", long("fem"), long("mpm")])
 def test_an_attached_body_hangs_from_a_link_and_weighs_on_it(kind):
     scene, hook, body, top = hung(kind, Tool())
-    start = body.get_particles_pos()[top]
+    start = np.asarray(body.get_particles_pos()[top])
     hook.set_velocity((0, 0, 0.1))
     run(scene, 60)
     np.testing.assert_allclose(
         body.get_particles_pos()[top] - start, [[0, 0, 0.06]] * len(top), atol=5e-4
     )
     forces = [(scene.step(), hook.get_links_net_contact_force()[0, 2])[1] for _ in range(30)]
-    assert np.mean(forces) == pytest.approx(-G * body.get_mass(), rel=0.02)
+    assert np.mean(forces) == pytest.approx(-G * float(body.get_mass()), rel=0.02)
     hook.set_pos(hook.get_pos() + np.array([0, 0, 0.2]))
     assert max(np.abs((scene.step(), body.get_vel())[1]).max() for _ in range(40)) < 2.5
     assert body.get_particles_pos()[top[0], 2] - hook.get_pos()[2] == pytest.approx(

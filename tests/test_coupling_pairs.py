@@ -144,4 +144,4 @@ def test_five_solvers_under_jit_vmap_and_grad():
     speeds = jnp.array([0.8, 1.0, 1.2])
     (places, status), slopes = jax.jit(jax.vmap(jax.value_and_grad(place, has_aux=True)))(speeds)
     assert not status.any() and places[0] > last.get_com()[0] + 1e-4
-    assert slopes[1] == pytest.approx((places[2] - places[0]) / 0.4, rel=0.3)
+    assert slopes[1] == pytest.approx(float(places[2] - places[0]) / 0.4, rel=0.3)

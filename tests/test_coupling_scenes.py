@@ -75,6 +75,10 @@ def container(write, joint, lid, mass=0.3, height=0.5):
     return MJCF(file=write(f"<mujoco><worldbody>{body}</worldbody></mujoco>"))
 
 
+def weight(entity):
+    return G * float(entity.get_mass())
+
+
 def mean_force(scene, entity, n_steps=20):
     forces = [(scene.step(), entity.get_links_net_contact_force())[1] for _ in range(n_steps)]
     return np.mean(forces, axis=(0,)).sum(axis=0)
@@ -86,7 +90,7 @@ def test_a_soft_body_weighs_on_a_link_and_through_it_on_the_floor(kind, precisio
     plate = Box(size=(0.1, 0.1, 0.01), pos=(0, 0, 0.005)), Rigid(rho=100)
     scene, floor, plate, body = built((Plane(),), plate, cube(kind, (0, 0, 0.03)), **COARSE)
     run(scene, 60)
-    weights = G * plate.get_mass(), G * body.get_mass()
+    weights = weight(plate), weight(body)
     assert mean_force(scene, floor) == pytest.approx([0, 0, -sum(weights)], abs=0.02 * weights[1])
     assert mean_force(scene, plate) == pytest.approx([0, 0, weights[0]], abs=0.02 * weights[1])
     assert body.get_com()[2] == pytest.approx(0.03, abs=1e-3)
@@ -106,7 +110,7 @@ def test_a_support_reports_the_weight(kind, support, write, record_property):
     )
     scene, below, body = built((below,), member, sim={"dt": 0.01}, **COARSE)
     run(scene, 100)
-    error = np.linalg.norm(mean_force(scene, below) / (G * body.get_mass()) - np.array([0, 0, -1]))
+    error = np.linalg.norm(mean_force(scene, below) / (weight(body)) - np.array([0, 0, -1]))
     record_property("error of the weight", error)
     assert error < 0.02
 
@@ -298,7 +302,7 @@ def test_a_concave_mesh_holds_water(tmp_path):
     run(scene, 100)
     points = water.get_particles_pos() - np.array([0, 0, 0.5])
     assert np.linalg.norm(points, axis=1).max() < 0.08 and points[:, 2].max() < -0.035
-    assert mean_force(scene, basin)[2] == pytest.approx(-G * water.get_mass(), rel=0.02)
+    assert mean_force(scene, basin)[2] == pytest.approx(-weight(water), rel=0.02)
 
 
 @pytest.mark.validate
@@ -366,14 +370,13 @@ def test_a_robot_from_mjcf_lands_on_jelly():
         Box(size=(1.8, 0.3, 0.2), pos=(0, 0, 0.35), resolution=18, fixed=False),
         FEM.Elastic(E=2e5, damping=1e-3),
     )
-    robot[0].replace(pos=(0, 0, 0))
     scene, robot, jelly = built(robot, mat)
     robot.set_qpos(robot.get_qpos().at[1].add(0.25))
     run(scene, 100)
     forces = robot.get_links_net_contact_force()
     assert np.sum(forces[:, 2] > 1) >= 2
-    assert forces[:, 2].max() < G * robot.get_mass()
-    assert forces[0, 2] == pytest.approx(-G * (robot.get_mass() + jelly.get_mass()), rel=0.02)
+    assert forces[:, 2].max() < weight(robot)
+    assert forces[0, 2] == pytest.approx(-weight(robot) - weight(jelly), rel=0.02)
 
 
 @pytest.mark.validate
@@ -386,4 +389,4 @@ def test_tools_squeeze_and_lift(kind):
             jaw.set_velocity(np.multiply(speeds, (sign, 1, 1)))
         run(scene, n_steps)
     assert body.get_com()[2] == pytest.approx(0.08, abs=2e-3)
-    assert mean_force(scene, jaws[0])[2] == pytest.approx(-G * body.get_mass() / 2, rel=0.05)
+    assert mean_force(scene, jaws[0])[2] == pytest.approx(-weight(body) / 2, rel=0.05)

@@ -199,14 +199,14 @@ def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):
     scene = js.Scene(
         mpm_options=js.options.MPMOptions(**ROOM),
         fem_options=js.options.FEMOptions(integrator=integrator),
+        coupler_options=js.options.CouplerOptions(rigid_mpm=False, rigid_fem=False, fem_mpm=False),
     )
     materials = (FEM.Elastic(E=1e3, damping=0.1), MPM.Elastic(E=2e4), js.materials.Rigid())
     balls = [
         scene.add_entity(js.morphs.Sphere(radius=0.05, pos=(0.15 * i - 0.15, 0, 0.2)), material)
         for i, material in enumerate(materials)
     ]
-    with pytest.warns(js.JaxsimWarning, match="pass through each other: 'sphere_0 and sphere_1'"):
-        scene.build()
+    scene.build()
     run(scene, 20)
     for ball in balls[:2]:
         assert np.abs(ball.get_particles_vel() - balls[2].get_vel()).max() < 2e-4

@@ -133,8 +133,8 @@ def test_what_cannot_be_honoured_is_said():
         built((CUBE, SPH.Liquid()), (filling(0.1, 0.1, 0.1, above=1), SPH.Liquid(rho=1.2)))
     with pytest.warns(js.JaxsimWarning, match=r"softer than its stretch_compliance.*substeps=\d+"):
         built((Sheet(), PBD.Cloth(stretch_compliance=1e-9)))
-    with pytest.warns(js.JaxsimWarning, match="pass through each other: 'sheet_0 and line_0'"):
-        built((Sheet(), PBD.Cloth()), (Line(), PBD.Rope()))
+    with pytest.warns(js.JaxsimWarning, match="pass through each other: 'box_0 and line_0'"):
+        built((CUBE, js.materials.SF.Smoke()), (Line(), PBD.Rope()))
 
 
 def test_a_list_of_another_layout_in_a_file_is_made_anew():

@@ -64,7 +64,7 @@ def tables(geoms: Sequence[Geom], room: Room) -> Tables:
         row, grid = 0, ()
         if i in used and g.hull is not None:
             row = hulls.setdefault(g.hull.vertices, ShapeType.MESH + len(hulls))
-        elif i in used and g.heights is not None:
+        elif (i in used or g.collides) and g.heights is not None:  # soft material may meet it
             row, grid = sum(map(len, heights)), g.heights.array.shape
             heights.append(g.heights.array.ravel())
         condim = g.condim if g.frictional else 1

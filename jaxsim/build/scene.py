@@ -44,7 +44,7 @@ def build_scene(
 ) -> tuple[Model, SimState]:
     """The model and the initial state of one environment, by default at JAX's current precision.
 
-    With `overlapping`, liquids that start within each other are left for the caller to part.
+    With `overlapping`, entities that start within each other are left for the caller to find.
     """
     sim, layout = desc.options.sim, layout_of(desc)
     models, states, counts = {}, {}, {}
@@ -57,6 +57,8 @@ def build_scene(
             counts[name] = substeps(desc.options, name) or max(counts[name], least)
         for name in meetings.attachable:
             states[name] = states[name].replace(attached=coupling.unattached(len(states[name].pos)))
+    if obstacles := smoke.obstacles(desc):
+        models["smoke_obstacles"] = obstacles
     planes = tuple((name, tuple(planes_met(desc, name))) for name in models if name in _SOFT)
     warn_of_missing_contact(desc)
     if desc.force_fields:
@@ -80,4 +82,4 @@ def build_scene(
         )
     for name in counts:
         state = refreshed(model, state, name)
-    return model, state if overlapping else without_overlap(desc, state)
+    return model, state if overlapping else without_overlap(desc, model, state)

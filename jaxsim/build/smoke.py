@@ -9,10 +9,16 @@ import numpy as np
 from ..assets.placing import orientation
 from ..assets.rotations import to_matrix
 from ..description import EntityDescription, SceneDescription
+from ..errors import SceneError
+from ..solvers.coupling.cover import SmokeObstacles
+from ..solvers.geometry.shapes import ShapeType
 from ..solvers.smoke.grid import Grid
 from ..solvers.smoke.model import SmokeModel, SmokeStructure
 from ..solvers.smoke.state import SmokeSolverState
+from .collision_pairs import masks_agree
+from .coupling import obstacles_of
 from .deformable import numbers, own_gravity
+from .meetings import rigid_geoms
 from .options import substeps
 from .surroundings import clearance
 
@@ -32,6 +38,23 @@ def _region(grid: Grid, entity: EntityDescription) -> np.ndarray:
         cells = np.clip(low + corner, 0, np.array(grid.shape) - 1)
         np.add.at(region, tuple(cells.T), np.where(corner, beyond, 1 - beyond).prod(axis=1))
     return region * (body.volume / math.prod(grid.spacing))
+
+
+def obstacles(scene: SceneDescription) -> SmokeObstacles | None:
+    """The geoms other than planes that are in the air's way."""
+    own, found = [entity for entity in scene.entities if entity.solver == "smoke"], []
+    for item in rigid_geoms(scene, "smoke") if own else ():
+        meets = {masks_agree(entity, item.entity): entity.name for entity in own}
+        if len(meets) > 1:
+            raise SceneError(
+                f"Entity {meets[True]!r} collides with {item.label} and {meets[False]!r} does not, "
+                "but all smoke shares one air. Give them like masks."
+            )
+        if True in meets and item.geom.type != ShapeType.PLANE:
+            found.append(item)
+    cores: Any = np.array([i.geom.hull.centroid if i.geom.hull else (0.0,) * 3 for i in found])
+    solids = obstacles_of(found)
+    return None if solids is None else SmokeObstacles(solids, cores)
 
 
 def build(

@@ -17,7 +17,7 @@ from ..sim.state import SimState
 from .rigid import start_of
 
 
-def _having_variants(entities: Sequence[EntityDescription]) -> list[EntityDescription]:
+def having_variants(entities: Sequence[EntityDescription]) -> list[EntityDescription]:
     return [entity for entity in entities if getattr(entity.body, "variants", ())]
 
 
@@ -29,7 +29,7 @@ def _put(leaf: Any, rows: range, by_variant: Any, n_envs: int) -> Any:
 
 
 def varied_model(model: Model, entities: Sequence[EntityDescription], n_envs: int) -> Model:
-    for entity in _having_variants(entities) if n_envs else ():
+    for entity in having_variants(entities) if n_envs else ():
         assert model.rigid is not None, "variants are rigid"
         rows, body, own = model.layout.by_name[entity.name].rows, entity.body, model.rigid
         links = {
@@ -57,7 +57,7 @@ def varied_start(
     model: Model, state: SimState, entities: Sequence[EntityDescription], n_envs: int
 ) -> SimState:
     """Each variant where its own morph puts it. `state` is a batch."""
-    for entity in _having_variants(entities):
+    for entity in having_variants(entities):
         assert state.rigid is not None, "variants are rigid"
         rows, body, own = state.layout.by_name[entity.name].rows, entity.body, state.rigid
         if n_envs < len(body.variants):

@@ -11,7 +11,7 @@ from ..build.options import substeps
 from ..build.overlap import without_overlap
 from ..build.room import require_room
 from ..build.scene import build_scene
-from ..build.variants import unvaried, varied_model, varied_start
+from ..build.variants import having_variants, unvaried, varied_model, varied_start
 from ..description import SceneDescription
 from ..entities.access import Access
 from ..entities.user_data import HasUserData, Owner, UserData
@@ -144,7 +144,8 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
                 "build, then record to another file."
             )
         require_room(self.desc, n_envs)
-        as_built, state = build_scene(self.desc, overlapping=keep_state)
+        varies = bool(n_envs and having_variants(self.desc.entities))
+        as_built, state = build_scene(self.desc, overlapping=keep_state or varies)
         model = as_built
         fresh = entities = self.desc.entities
         if n_envs:
@@ -163,8 +164,10 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
             state, initial = (
                 carry_over(s, None, state, kept, n_envs) for s in (world.state, world.initial)
             )
-            state = without_overlap(self.desc, state, kept)
-            initial = without_overlap(self.desc, initial, kept, warn=False)
+            state = without_overlap(self.desc, model, state, kept)
+            initial = without_overlap(self.desc, model, initial, kept, warn=False)
+        elif varies:
+            state = initial = without_overlap(self.desc, model, state)
         world.start(model if keep_state else as_built, state, initial, self._uids)
         world.set_model(model)
         self._as_built, self._stale = as_built, False

@@ -1,5 +1,6 @@
 """What each solver has around it during a step, and the step of those that touch each other."""
 
+import functools
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from ..solvers.continuum.march import Attached
 from ..solvers.continuum.planes import Planes
 from ..solvers.coupling import step as coupling
+from ..solvers.coupling.cover import cover
 from ..solvers.coupling.planes import planes_of
 from ..solvers.fields.pull import Pull
 from .model import Model
@@ -35,8 +37,11 @@ def pull_on(solver: str, model: Model, state: SimState) -> Pull | None:
 def arguments(solver: str, model: Model, derived: dict[str, Any], state: SimState) -> list[Any]:
     """Of a solver's `step` or `march`."""
     own = [getattr(model, solver), derived[solver], getattr(state, solver)]
-    around = [planes_for(solver, model, state)] if solver in dict(model.planes) else []
-    return [*own, dict(model.substeps)[solver], *around, pull_on(solver, model, state)]
+    around: list[Any] = [planes_for(solver, model, state)] if solver in dict(model.planes) else []
+    around.append(pull_on(solver, model, state))
+    if solver == "smoke" and model.smoke_obstacles and model.rigid and state.rigid:
+        around.append(functools.partial(cover, model.smoke_obstacles, model.rigid, state.rigid))
+    return [*own, dict(model.substeps)[solver], *around]
 
 
 def _attached(parts: list[Any]) -> Attached | None:

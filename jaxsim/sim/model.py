@@ -10,6 +10,7 @@ from jax import Array
 
 from ..errors import SceneError
 from ..solvers.core.pytree import Struct, array, declarations, static, with_leaves
+from ..solvers.coupling.cover import SmokeObstacles
 from ..solvers.coupling.model import CouplingModel
 from ..solvers.fem.model import FEMModel
 from ..solvers.fields.model import FieldsModel
@@ -40,6 +41,7 @@ class Model(Struct):
     kinematic: RigidModel | None = None
     fields: FieldsModel | None = None
     coupling: CouplingModel | None = None
+    smoke_obstacles: SmokeObstacles | None = None
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. `gravity` replaces any that a solver has of its own."""

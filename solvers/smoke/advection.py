@@ -3,6 +3,8 @@
 A value is looked up where the flow comes from. Carrying the result back again shows the error of
 that, and half of it is taken off. This is of second order, and a limit keeps it from overshooting.
 It hardly damps ripples of a cell or two, which would then feed on each other, so a filter does.
+
+Beside a solid, smoke is looked up in the air alone. So it neither soaks in nor is thinned out.
 """
 
 import functools
@@ -15,6 +17,8 @@ from jax import Array, lax
 from ..core import safe
 from ..core.vector import Vec3
 from .grid import Grid, at_cells, at_faces, following
+
+_SCANT = 0.1  # the share of air below which a cell holds less smoke, down to none
 
 
 def _look_up(values: Array, offset: Vec3, *, ties_up: bool) -> tuple[Array, Array, Array]:
@@ -62,7 +66,25 @@ def _carried(values: Array, stride: Vec3) -> Array:
     return safe.clip(ahead + (values - back) / 2 - _ripples(ahead, stride), least, most)
 
 
-def advect(grid: Grid, vel: Vec3, smoke: Array, carrier: Vec3, dt: Array) -> tuple[Vec3, Array]:
+def holds_smoke(air: Array) -> Array:
+    """From the share of a cell that is air."""
+    return safe.smoothstep(air / _SCANT)
+
+
+@functools.partial(jax.checkpoint, prevent_cse=False)
+def _round_solids(smoke: Array, carried: Array, air: Array, stride: Vec3) -> Array:
+    """`carried`, but near solids the mean of `smoke` over the air that a cell's comes from."""
+    fields = jnp.concatenate([air[None], smoke * air[None]])
+    found = lax.map(lambda x: _look_up(x, -stride, ties_up=False)[0], fields)
+    source, clear = found[0], (found[0] * air) ** 4
+    thin = source / _SCANT  # holds_smoke(source) / source follows, with no division by 0
+    scale = jnp.where(thin < 1, thin * (3 - 2 * thin) / _SCANT, 1 / jnp.maximum(source, _SCANT))
+    return carried * clear[None] + found[1:] * (scale * (holds_smoke(air) - clear))[None]
+
+
+def advect(
+    grid: Grid, vel: Vec3, smoke: Array, carrier: Vec3, dt: Array, air: Array | None = None
+) -> tuple[Vec3, Array]:
     """Carry a velocity and each kind of smoke. They take turns, so that this compiles once."""
     faces = Vec3(*(u * (dt / h) for u, h in zip(carrier, grid.spacing)))
     cells = lax.optimization_barrier(at_cells(faces))
@@ -86,4 +108,5 @@ def advect(grid: Grid, vel: Vec3, smoke: Array, carrier: Vec3, dt: Array) -> tup
     parts = zip(*strides, *[cells] * len(smoke))
     stride = Vec3(*(with_far_walls(list(x), [k] * len(fields)) for k, x in enumerate(parts)))
     moved = lax.map(lambda x: _carried(*x), (values, stride))[:, :-1, :-1, :-1]
-    return Vec3(*moved[:3]), moved[3:]
+    vel, carried = Vec3(*moved[:3]), moved[3:]
+    return vel, carried if air is None else _round_solids(smoke, carried, air, cells)

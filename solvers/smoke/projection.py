@@ -1,8 +1,9 @@
 """Taking the divergence out of a velocity.
 
-Each face is open by a share w, which is less than 1 near a plane. The pressure solves
-div(w (u - grad p)) = 0, by conjugate gradients. Their preconditioner is the exact inverse for an
-empty box, whose eigenvectors are cosines, so they take one round there, and few beside a plane.
+Each face is open by a share w, which is less than 1 near a plane or a solid. The pressure solves
+div(w (u - grad p) + (1 - w) u_solid) = 0, by conjugate gradients. Their preconditioner is the exact
+inverse for an empty box, whose eigenvectors are cosines, so they take one round there, and few
+beside a plane.
 """
 
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from ..core.krylov import conjugate_gradients
 from ..core.status import Status, flag
 from ..core.vector import Vec3
 from .grid import Grid
+from .obstacles import Blockage
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-11}
 
@@ -52,11 +54,20 @@ def _in_an_empty_box(grid: Grid, rhs: Array) -> Array:
     return transformed(safe.divide(transformed(rhs, bases), eigenvalues), [b.T for b in bases])
 
 
-def project(grid: Grid, open_: Vec3, vel: Vec3, tolerance: float | None) -> tuple[Vec3, Array]:
+def project(
+    grid: Grid, open_: Vec3, vel: Vec3, tolerance: float | None, solids: Blockage | None = None
+) -> tuple[Vec3, Array]:
     """The velocity with no divergence, and the status. `tolerance` is the share to leave."""
     dtype = vel.x.dtype
     tolerance = tolerance or TOLERANCE[dtype.name]
-    before = grid.divergence(vel.scale(open_))
+
+    def through_faces(air: Vec3) -> Vec3:
+        return air.scale(open_) if solids is None else air.scale(open_) + solids.flux
+
+    def excess(flow: Vec3) -> Array:
+        return grid.divergence(flow) if solids is None else grid.divergence(flow) - solids.swelling
+
+    before = excess(through_faces(vel))
     pressure = lax.custom_linear_solve(
         lambda p: -grid.divergence(grid.gradient(p).scale(open_)),
         -before,
@@ -65,9 +76,12 @@ def project(grid: Grid, open_: Vec3, vel: Vec3, tolerance: float | None) -> tupl
         ),
         symmetric=True,
     )
-    after = (vel - grid.gradient(pressure)).scale(open_)
+    after = through_faces(vel - grid.gradient(pressure))
     before, left, fastest = (
-        jnp.max(jnp.abs(x)) for x in (before, grid.divergence(after), jnp.stack([*vel]))
+        jnp.max(jnp.abs(x)) for x in (before, excess(after), jnp.stack([*vel]))
     )
+    if solids is not None:  # air that is squeezed has a pressure far above what its speed tells
+        squeeze = jnp.max(jnp.abs(pressure)) / (max(grid.shape) * min(grid.spacing))
+        fastest += jnp.max(jnp.abs(jnp.stack([*solids.flux]))) + squeeze
     rounding = _ROUNDING * safe.eps(left) * max(grid.shape) * fastest / min(grid.spacing)
     return after, flag(Status.NOT_CONVERGED, left > _ROUNDING * tolerance * before + rounding)

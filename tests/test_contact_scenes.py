@@ -223,7 +223,8 @@ def test_thin_things_land_and_lie_still(ground, optimised, tmp_path, record_prop
         "table": Box(size=(3, 3, 0.02), pos=(0, 0, -0.01), fixed=True),
         "terrain": Terrain(height_field=np.zeros((13, 13)), pos=(-1.5, -1.5, 0)),
     }[ground]
-    scene, thing = scene_of(below, list(things), n_envs=24)
+    above = [morph.replace(pos=(0, 0, 0.5)) for morph in things]
+    scene, thing = scene_of(below, above, n_envs=24)
     angles = np.random.default_rng(0).uniform((-25, -25, 0), (25, 25, 180), (24, 3))
     thing.set_quat(Rotation.from_euler("xyz", angles, degrees=True).as_quat(scalar_first=True))
     thing.set_pos((0.02, -0.04, 0.2))

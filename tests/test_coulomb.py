@@ -149,7 +149,8 @@ def test_a_fast_ball_stays_within_thin_walls(restitution):
 
 
 def test_a_ball_returns_to_its_restitution_squared(precision, record_property):
-    scene, ball = scene_of(Plane(), Sphere(radius=0.1), material=Rigid(restitution=0.5))
+    above = Sphere(radius=0.1, pos=(0, 0, 1))
+    scene, ball = scene_of(Plane(), above, material=Rigid(restitution=0.5))
     for restitution, drop in [(0.5, 2.0), (0.8, 2.0), (0.5, 2.03), (1.0, 1.97)]:
         scene.reset()
         ball.set_restitution(restitution)
@@ -164,7 +165,7 @@ def test_a_ball_returns_to_its_restitution_squared(precision, record_property):
 
 @pytest.mark.validate
 def test_an_elastic_collision_has_the_gradient_of_its_time_of_impact(precision):
-    balls = [(Sphere(radius=0.1), Rigid(restitution=1, friction=0))] * 2
+    balls = [(Sphere(radius=0.1, pos=(x, 0, 0)), Rigid(restitution=1, friction=0)) for x in (0, 1)]
     scene, a, b = built(*balls, sim={"gravity": (0, 0, 0)})
     model, x = scene.model, np.array([1, 0, 0], np.float32)
 
@@ -266,7 +267,8 @@ def test_a_rod_that_lands_sliding_takes_the_impulse_of_coulombs_law(float64):
 
 
 def test_bodies_that_start_in_each_other_part_gently():
-    scene, block = scene_of(Plane(), cube(pos=(0, 0, 0.01)))
+    with pytest.warns(js.JaxsimWarning, match="deep within each other"):
+        scene, block = scene_of(Plane(), cube(pos=(0, 0, 0.01)))
     heights = positions(scene, block, 60)[:, 2]
     assert heights.max() < 0.054 and heights[-1] == pytest.approx(0.05, abs=1e-4)
 
@@ -274,7 +276,8 @@ def test_bodies_that_start_in_each_other_part_gently():
 @pytest.mark.validate
 def test_no_throw_gains_energy():
     bouncy = Rigid(restitution=0.9, friction=0.6)
-    scene, box = scene_of(Plane(), Box(size=(0.1, 0.2, 0.05)), material=bouncy, n_envs=16, dt=0.002)
+    brick = Box(size=(0.1, 0.2, 0.05), pos=(0, 0, 0.3))
+    scene, box = scene_of(Plane(), brick, material=bouncy, n_envs=16, dt=0.002)
     rng, inertia = np.random.default_rng(0), np.diag(box.base_link.get_inertia())
     box.set_qpos(
         np.column_stack([np.tile([0, 0, 0.3], (16, 1)), Rotation.random(16, rng).as_quat()])

@@ -10,7 +10,7 @@ import jaxsim as js
 from jaxsim.materials import SF, Tool
 from jaxsim.morphs import MJCF, Box, Capsule, Cylinder, Ellipsoid, Mesh, Plane, Sphere, Terrain
 
-from .helpers import built, central_difference, long, run
+from .helpers import built, central_difference, run
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
@@ -37,7 +37,8 @@ def shaped(box, size, pos, euler=(0, 0, 0)):
     box.set_quat(js.assets.rotations.from_euler(np.radians(euler)))
 
 
-@pytest.mark.parametrize("res", [24, long(64)])
+@pytest.mark.validate
+@pytest.mark.parametrize("res", [24, 64])
 def test_a_ball_that_starts_to_move_makes_a_dipole(res, record_property):
     """It drags the cells that it partly fills, so its radius is too large, by under 0.4 cells."""
     radius, speed = 0.16, np.array([0.06, 0, 0.08])
@@ -218,6 +219,14 @@ def test_gradients_by_pose_velocity_and_size_equal_finite_differences(float64, r
         ours, theirs = gradient[name] @ way[name], central_difference(loss, given, way, 1e-6)
         record_property(name, float(abs(ours / theirs - 1)))
         assert ours == pytest.approx(theirs, rel=1e-4), name
+
+
+def test_nothing_is_promoted_implicitly(precision):
+    flat = Ellipsoid(size=(0.2, 0.2, 0.01), pos=(0, 0, 0.6))
+    scene = room(tool(flat), res=8)[0]
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        after = jax.eval_shape(js.step, scene.model, scene.get_state())
+    assert after.smoke.vel.dtype == precision
 
 
 def test_the_program_does_not_grow_with_the_geoms():

@@ -246,3 +246,11 @@ def test_masks_and_the_coupler_take_an_obstacle_away():
     assert room((ball,), coupler={"rigid_smoke": False})[0].model.smoke_obstacles is None
     with pytest.raises(js.SceneError, match="all smoke shares one air"):
         room((ball,), apart)
+
+
+def test_a_saved_scene_keeps_its_obstacles(tmp_path):
+    scene, _, box = slab()
+    box.set_velocity((0.3, 0, 0))
+    scene.save_checkpoint(tmp_path / "room.jaxsim")
+    loaded = js.Scene.load_checkpoint(tmp_path / "room.jaxsim")
+    np.testing.assert_array_equal(run(loaded, 2).smoke.vel, run(scene, 2).smoke.vel)

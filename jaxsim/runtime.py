@@ -10,12 +10,19 @@ from .errors import JaxsimWarning, SceneError
 
 _own_cpu_devices = 0
 
+# Without the second, which not every XLA has on by default, a scatter becomes a serial loop.
+_DETERMINISTIC = (
+    "--xla_gpu_exclude_nondeterministic_ops=true",
+    "--xla_gpu_enable_scatter_determinism_expander=true",
+)
+
 
 def init(
     *,
     precision: str | None = None,
     cpu_devices: int | None = None,
     compile_cache: bool | str | os.PathLike[str] = True,
+    deterministic: bool = False,
 ) -> None:
     """Set JAX up for simulation. Optional; call it before anything else uses JAX.
 
@@ -25,11 +32,17 @@ def init(
             busy, so None makes one for each core, unless JAX was already given a count.
         compile_cache: A folder that keeps compiled programs between runs. True uses JAX's own if
             one is set, else `jaxsim` in the user's cache folder. False keeps none.
+        deterministic: Have a GPU add in a fixed order, so that replay is bit for bit. That is
+            slower. A CPU always does. False leaves XLA as it is.
     """
     if precision is not None and str(precision) not in ("32", "64"):
         raise SceneError(f'precision must be "32" or "64", but got {precision!r}.')
     if cpu_devices is not None and (not isinstance(cpu_devices, int) or cpu_devices < 1):
         raise SceneError(f"cpu_devices must be a positive integer, but got {cpu_devices!r}.")
+    if not isinstance(deterministic, bool):
+        raise SceneError(f"deterministic must be True or False, but got {deterministic!r}.")
+    if deterministic:
+        _make_deterministic()
     _make_cpu_devices(cpu_devices)
     if precision is not None:
         jax.config.update("jax_enable_x64", str(precision) == "64")
@@ -42,6 +55,32 @@ def init(
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxsim"
+
+
+def _has_started() -> bool:
+    """Whether JAX has its devices, in which case it refuses another count of them."""
+    count = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", max(count, 0) + 1)
+    except RuntimeError:
+        return True
+    jax.config.update("jax_num_cpu_devices", count)
+    return False
+
+
+def _make_deterministic() -> None:
+    """XLA reads its flags once, as JAX starts. Of two that disagree, it takes the later."""
+    flags = os.environ.get("XLA_FLAGS", "").split()
+    missing = [flag for flag in _DETERMINISTIC if flag not in flags]
+    if not missing:
+        return
+    if not _has_started():
+        os.environ["XLA_FLAGS"] = " ".join([*flags, *missing])
+    elif jax.default_backend() != "cpu":
+        raise SceneError(
+            "JAX has already started, so deterministic=True would have no effect. Call js.init() "
+            "before anything else uses JAX."
+        )
 
 
 def _make_cpu_devices(wanted: int | None) -> None:

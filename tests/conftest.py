@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -18,7 +19,11 @@ if QUICK and jax.__version_info__ < (0, 11):
         os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
     )
 
-js.init(cpu_devices=2, compile_cache=Path(__file__).parent.parent / ".cache" / "jax")
+js.init(
+    cpu_devices=2,
+    compile_cache=Path(__file__).parent.parent / ".cache" / "jax",
+    deterministic=importlib.util.find_spec("jax_plugins") is not None,  # JAX for a GPU
+)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

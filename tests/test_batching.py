@@ -13,6 +13,7 @@ from .helpers import MODELS, scene_of
 
 DT = 0.01
 LONG = pytest.mark.validate
+ON_CPUS = pytest.mark.skipif(jax.default_backend() != "cpu", reason="needs the two CPU devices")
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def pushed(body, gain=1.0):
     [
         (71, 263, None),  # primes: devices, tiles and chunks of time all need padding
         pytest.param(64, 324, 1, marks=LONG),
-        pytest.param(3, 5, 2, marks=LONG),
+        pytest.param(3, 5, 2, marks=[LONG, ON_CPUS]),
     ],
 )
 def test_values_and_gradients_survive_padding(slider, n_envs, n_steps, devices):
@@ -62,7 +63,8 @@ def test_values_and_gradients_survive_padding(slider, n_envs, n_steps, devices):
 
 def test_a_training_loop_over_devices(slider):
     scene, body = slider(8)
-    assert len(scene.get_state().time.sharding.device_set) == 2
+    spread_over = 2 if jax.default_backend() == "cpu" else 1
+    assert len(scene.get_state().time.sharding.device_set) == spread_over
     optimiser = optax.sgd(20.0)
 
     @jax.jit
@@ -172,6 +174,7 @@ def test_tree_utilities(slider):
 
 
 @LONG
+@ON_CPUS
 @pytest.mark.parametrize("n_steps", [3, 263])
 def test_callbacks_may_close_over_arrays_on_the_mesh(n_steps):
     """After one update, weights and parameters carry the mesh in their types."""

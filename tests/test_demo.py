@@ -70,6 +70,22 @@ jax.config.update("jax_num_cpu_devices", 3)  # raises once a backend has started
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 
+def test_determinism_keeps_other_flags_and_is_refused_too_late_on_a_gpu():
+    code = """
+import os, jax, pytest, jaxsim as js
+own = os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=3"
+for _ in range(2):
+    js.init(deterministic=True, compile_cache=False)
+    assert len(jax.devices("cpu")) == 3
+    assert os.environ["XLA_FLAGS"].count("exclude_nondeterministic_ops=true") == 1
+os.environ["XLA_FLAGS"] = own
+jax.default_backend = lambda: "gpu"
+with pytest.raises(js.SceneError, match="already started"):
+    js.init(deterministic=True)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
 @pytest.mark.validate
 def test_a_urdf_with_no_floor_and_no_actuators(tmp_path, capsys):
     arguments = ["--model", robot_data_file("go2"), "--iterations", "100", "--starts", "4"]

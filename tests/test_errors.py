@@ -113,6 +113,7 @@ BAD_SETTINGS = {
     "is frozen": lambda: setattr(Sphere(), "radius", 2),
     "cannot be traced": lambda: jax.grad(lambda r: Sphere(radius=r).radius)(1.0),
     "precision must be": lambda: js.init(precision="16"),
+    "deterministic must be": lambda: js.init(deterministic="yes"),
     "before anything else uses JAX": lambda: jax.devices() and js.init(cpu_devices=7),
 }
 

@@ -247,9 +247,7 @@ def test_cloth_rests_on_sand():
 
 
 def hammock(height=0.3):
-    return Sheet(size=(0.3, 0.3), resolution=12, pos=(0, 0, height)), PBD.Cloth(
-        stretch_compliance=1e-3
-    )
+    return Sheet(size=(0.3, 0.3), resolution=12, pos=(0, 0, height)), PBD.Cloth()
 
 
 def pin_rim(cloth):

@@ -199,7 +199,6 @@ def fastest(scene, n_steps=50):
     return max(speeds)
 
 
-FLICKED = pytest.mark.xfail(strict=True, reason="the cloth reaches 3.6 m/s")
 WEIGHTLESS = {"gravity": (0, 0, 0), "dt": 0.005}
 
 
@@ -208,7 +207,7 @@ WEIGHTLESS = {"gravity": (0, 0, 0), "dt": 0.005}
     [
         "rigid in fem",
         *map(long, ("rigid in mpm", "fem in fem", "fem in mpm", "mpm in mpm")),
-        pytest.param("cloth through box", marks=[pytest.mark.validate, FLICKED]),
+        long("cloth through box"),
     ],
 )
 def test_solids_part_gently(name):

@@ -22,6 +22,8 @@ STIFFNESS = 0.4
 PARTING_SPEED = 0.1  # m/s
 
 _REELING_SPEED = 1.0  # m/s, at which an attached point follows a link that was put elsewhere
+_DEEP = 0.25  # in sizes: an overlap of more is not forced if it does not yield
+_JAMMED = 5  # ticks of parting, after which it has not
 _NOTICE = 0.1  # in sizes: a spring takes its share of the mass over this gap before it acts
 
 
@@ -66,7 +68,10 @@ def contact(
     ends, normal = (touch.site, touch.other), touch.normal
     vel = materialize(touch.site.velocity(nodes) - touch.other.velocity(nodes))
     closing = vel.dot(normal) * -dt
-    allowed = springs[0] + closing + PARTING_SPEED * dt
+    jammed = (springs[0] > _JAMMED * PARTING_SPEED * dt) & (
+        touch.depth > springs[0] + _DEEP * touch.size
+    )
+    allowed = springs[0] + closing + jnp.where(jammed, 0.0, PARTING_SPEED * dt)
     depth = jnp.where(touch.depth < allowed, touch.depth, allowed)
     acting = safe.clip(1 + (depth + closing) / (_NOTICE * touch.size), 0.0, 1.0)
     depth, pressed, acting = materialize(

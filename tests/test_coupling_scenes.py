@@ -273,16 +273,15 @@ def pin_rim(cloth):
 def test_cloth_catches(load):
     scene, cloth, body = built(hammock(), load, **COARSE)
     pin_rim(cloth)
-    for _ in range(8):
-        run(scene, 5)
-        points = np.asarray(
-            getattr(
-                body, "get_particles_pos", body.get_links_pos if hasattr(body, "links") else None
-            )()
-        )
+    where, lowest = getattr(body, "get_particles_pos", None) or body.get_links_pos, 1
+    for _ in range(12):
+        run(scene, 4)
+        points = np.asarray(where())
         over = points[np.abs(points[:, :2]).max(axis=1) < 0.14]
-        assert over[:, 2].min() > cloth.get_particles_pos()[:, 2].min() - 0.003
-    assert len(over) > len(points) / 2 and over[:, 2].min() < 0.32
+        lowest = min(lowest, over[:, 2].min())
+        assert over[:, 2].min() > cloth.get_particles_pos()[:, 2].min() - 0.01
+    assert len(over) > len(points) / 2 and lowest < 0.32
+    assert over[:, 2].min() > cloth.get_particles_pos()[:, 2].min()
 
 
 def bowl(path):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import gathered, materialize, where
+from ..core.arrays import gathered, materialize, stack, where
 from ..core.vector import Vec3
 from ..geometry.contact import FAR
 from ..geometry.triangle import nearest_on_triangle
@@ -124,6 +124,29 @@ class Triangles(Colliders):
     def _nearest(self, corners: tuple[Array, ...], pos: Vec3, of: Vec3) -> Any:
         return nearest_on_triangle(*materialize([gathered(of, i) - pos for i in corners]))
 
+    def _sides(
+        self,
+        site: Array,
+        side: Array,
+        offset: Vec3,
+        face: Vec3,
+        over: Array,
+        reach: Array,
+        is_solid: Array,
+    ) -> Array:
+        """+1 or -1: where each site belongs. One that slides along behind a surface stays wrong."""
+        height, aside = offset.dot(face), offset.reject(face)
+        known = (side != 0) & (aside.dot(aside) < reach**2 / 4)  # else it may have gone round
+        side = jnp.where(known, jnp.sign(side), 1 - 2 * (height < 0).astype(height.dtype))
+        side, known = lax.optimization_barrier(
+            (jnp.where(is_solid & (height > -reach), 1.0, side), known)
+        )
+        crossed = jnp.where((over & known & (side * height < 0))[None], stack(offset), 0.0)
+        through = jnp.zeros_like(height, shape=(len(self.model.sites.body), 3))
+        through = Vec3.of(gathered(through.at[site].add(crossed.T, mode="promise_in_bounds"), site))
+        alike = (height - through.dot(face)) ** 2 < through.dot(through) / 3
+        return materialize(jnp.where(alike & ~known & (height != 0), -jnp.sign(height), side))
+
     def gap(self, watch: Array, site: Array) -> Array:
         (ends, pos, body), model = self._of_site(watch, site), self.model
         corners = gathered(tuple(self.watches.collider), watch)
@@ -140,15 +163,11 @@ class Triangles(Colliders):
         corners = lax.optimization_barrier(gathered(tuple(self.watches.collider), watch))
         weights, offset, face, over = self._nearest(corners, pos, self.nodes.pos)
         is_solid = gathered(model.bodies.is_solid, gathered(model.node_body, corners[0])) != 0
-        height, aside, reach = offset.dot(face), offset.reject(face), body.reach
-
-        now = 1 - 2 * (height < 0).astype(height.dtype)
-        known = (side != 0) & (aside.dot(aside) < reach**2 / 4)  # else it went round the edge
-        side = jnp.where(is_solid & (height > -reach), 1.0, jnp.where(known, jnp.sign(side), now))
-        side = materialize(side)
+        reach = body.reach
+        side = self._sides(*lax.stop_gradient((site, side, offset, face, over, reach)), is_solid)
         normal = materialize(where(over, face * side, offset.direction(face * side, 1e-9)))
-        from_within = jnp.where(is_solid, safe.clip(-3 * normal.dot(face), 0.0, 1.0), 0.0)
-        depth = materialize(reach * (1 - from_within) - normal.dot(offset))
+        from_behind = safe.clip(-3 * normal.dot(face) * jnp.where(is_solid, 1.0, side), 0.0, 1.0)
+        depth = materialize(reach * (1 - from_behind) - normal.dot(offset))
         rubbing = self._rubbing(ends, body, gathered(self.nodes.friction, corners[0]))
         other, deepest = OnNodes(corners, tuple(weights)), 2 * reach + model.structure.skin
         return Touch(ends, other, depth, normal, side, *rubbing, body.size, 0.8 * deepest)

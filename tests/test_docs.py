@@ -82,3 +82,30 @@ def test_a_push_is_found_from_out_of_contact(tmp_path):
     output = python("examples/push_from_afar.py", tmp_path / "a.png")
     best, first = map(float, re.findall(r"\d\.\d+", output))
     assert best < 0.01 and first > 0.2 and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_dough_is_pressed_into_a_wedge(tmp_path):
+    output = python("examples/press_dough.py", tmp_path / "a.png")
+    outside, outside_at_first, error, error_at_first = map(float, re.findall(r"\d+\.\d+", output))
+    assert outside < 7 and outside_at_first > 18  # per cent; 22 of the block is outside
+    assert error < error_at_first / 3 and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_a_pour_lands_in_the_cup(tmp_path):
+    output = python("examples/pour.py", tmp_path / "a.png")
+    best, first = map(float, re.findall(r"\d+\.\d+", output))
+    assert best > 95 and first < 10 and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_the_panda_lifts_a_soft_cube(tmp_path):
+    output = python("examples/panda_soft_cube.py", tmp_path / "a.png")
+    lift, slip, side, gap, left, right, carried, weight = map(
+        float, re.findall(r"\d+\.\d+", output)
+    )
+    assert lift > 0.14 and slip < 0.2 and 0.7 * side < gap < 0.9 * side
+    servo = 200 * gap / 2 * 1e-3  # its gain, times the way that is left to each finger
+    assert (left, right) == pytest.approx((servo, servo), rel=0.02)
+    assert carried == pytest.approx(weight, rel=0.01) and (tmp_path / "a.png").exists()

@@ -105,7 +105,8 @@ def test_the_panda_lifts_a_soft_cube(tmp_path):
     lift, slip, side, gap, left, right, carried, weight = map(
         float, re.findall(r"\d+\.\d+", output)
     )
-    assert lift > 0.14 and slip < 0.2 and 0.7 * side < gap < 0.9 * side
+    assert lift > 0.14 and 0.7 * side < gap < 0.9 * side
+    assert slip < 0.2  # mm; the cube creeps by about 0.1 in float32, and by 0.01 in float64
     servo = 200 * gap / 2 * 1e-3  # its gain, times the way that is left to each finger
     assert (left, right) == pytest.approx((servo, servo), rel=0.02)
     assert carried == pytest.approx(weight, rel=0.01) and (tmp_path / "a.png").exists()

@@ -5,6 +5,7 @@ bear a heavy one. Masses here are by area: of a whole body, or of the layer that
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from .options import substeps
 
 _SINKING = 0.1  # in sizes, under the weight of the heavier
 _SPEEDS = (8.0, 30.0)  # m/s: a substep lies between the times in which these cross a size
+_BLOW = 4.0  # m/s: cloth and rope stop what lands on them at half of this within half a size
+_FASTEST = 120.0  # m/s: as the last of `_SPEEDS`, for that
 _MESH_SIZE = 0.3  # in edges
 _LEAST_GRAVITY = 9.81  # in weightless scenes, other loads stand for it
 _RIGID_LAYER = 1 / 12  # of its mass, since a push also turns it
@@ -55,6 +58,18 @@ def _rigid(entity: EntityDescription) -> list[_Side]:
     return sides or [_Side("rigid", math.inf, 0.0, math.inf)]
 
 
+def _bearing(
+    scene: SceneDescription, meetings: Meetings, soft: dict[Body, _Side]
+) -> Iterator[tuple[_Side, _Side]]:
+    """Cloth or rope, and a soft body that may land on it. One that starts beneath does not."""
+    down = np.array(scene.options.sim.gravity)
+    for a, b in meetings.pairs:
+        for thin, other in ((a, b), (b, a)):
+            beneath = (other.points @ down).min() > (thin.points @ down).max()
+            if not (thin.is_loose or thin.is_solid) and (other.entity.is_emitter or not beneath):
+                yield soft[thin], soft[other]
+
+
 def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int]:
     """Of each solver whose bodies contact can move."""
     soft, dt = {body: _soft(body) for body in meetings.bodies}, scene.options.sim.dt
@@ -66,6 +81,11 @@ def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int
     pairs = [(soft[a], soft[b]) for a, b in meetings.pairs]
     pairs += [(soft[b], side) for name, b in held for side in rigid.get(name, [soft[b]])]
     gravity, counts = max(math.hypot(*scene.options.sim.gravity), _LEAST_GRAVITY), {}  # type: ignore[var-annotated]
+    for thin, other in _bearing(scene, meetings, soft):
+        size = other.size if other.is_loose else thin.size
+        step = size / _BLOW * math.sqrt(STIFFNESS * thin.layer / max(other.whole, thin.whole))
+        needed = math.ceil(dt / max(step, size / _FASTEST))
+        counts[thin.solver] = max(counts.get(thin.solver, 1), needed)
     for pair in pairs:
         size = min(pair, key=lambda side: (not side.is_loose, side.size)).size
         load = max(side.whole for side in pair)

@@ -169,8 +169,9 @@ class Triangles(Colliders):
         from_behind = safe.clip(-3 * normal.dot(face) * jnp.where(is_solid, 1.0, side), 0.0, 1.0)
         depth = materialize(reach * (1 - from_behind) - normal.dot(offset))
         rubbing = self._rubbing(ends, body, gathered(self.nodes.friction, corners[0]))
-        other, deepest = OnNodes(corners, tuple(weights)), 2 * reach + model.structure.skin
-        return Touch(ends, other, depth, normal, side, *rubbing, body.size, 0.8 * deepest)
+        other = OnNodes(corners, tuple(weights))
+        deepest = reach + jnp.where(is_solid, 0.8 * (reach + model.structure.skin), reach / 2)
+        return Touch(ends, other, depth, normal, side, *rubbing, body.size, deepest)
 
 
 COLLIDERS: dict[str, type[Colliders]] = {"geoms": Geoms, "triangles": Triangles, "balls": Balls}

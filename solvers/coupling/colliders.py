@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import gathered, materialize, stack, where
+from ..core.arrays import gathered, materialize, most_in_batch, stack, where
 from ..core.vector import Vec3
 from ..geometry.contact import FAR
 from ..geometry.triangle import nearest_on_triangle
@@ -141,11 +141,17 @@ class Triangles(Colliders):
         side, known = lax.optimization_barrier(
             (jnp.where(is_solid & (height > -reach), 1.0, side), known)
         )
-        crossed = jnp.where((over & known & (side * height < 0))[None], stack(offset), 0.0)
-        through = jnp.zeros_like(height, shape=(len(self.model.sites.body), 3))
-        through = Vec3.of(gathered(through.at[site].add(crossed.T, mode="promise_in_bounds"), site))
-        alike = (height - through.dot(face)) ** 2 < through.dot(through) / 3
-        return materialize(jnp.where(alike & ~known & (height != 0), -jnp.sign(height), side))
+        crossed = over & known & (side * height < 0)
+
+        def handed_on() -> Array:
+            rows = jnp.where(crossed[None], stack(offset), 0.0).T
+            sums = jnp.zeros_like(height, shape=(len(self.model.sites.body), 3))
+            through = Vec3.of(gathered(sums.at[site].add(rows, mode="promise_in_bounds"), site))
+            alike = (height - through.dot(face)) ** 2 < through.dot(through) / 3
+            return jnp.where(alike & ~known & (height != 0), -jnp.sign(height), side)
+
+        any_crossed = most_in_batch(jnp.any(crossed).astype(jnp.int32)) > 0
+        return lax.cond(any_crossed, handed_on, lambda: side)
 
     def gap(self, watch: Array, site: Array) -> Array:
         (ends, pos, body), model = self._of_site(watch, site), self.model

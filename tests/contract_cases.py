@@ -151,7 +151,7 @@ _SMALL = {"lower_bound": (-0.1, -0.1, 0), "upper_bound": (0.1, 0.1, 0.5)}
 _COUPLED = js.options.SceneOptions(
     mpm=js.options.MPMOptions(**_SMALL, grid_density=12),
     sph=js.options.SPHOptions(**_SMALL, particle_size=0.04, max_speed=2, max_neighbors=40),
-    pbd=js.options.PBDOptions(substeps=12),
+    pbd=js.options.PBDOptions(substeps=13),
 )
 _FIBRED = {"E": 2e4, "friction": 0.4, "muscle_direction": (1, 0, 2)}
 _LAYERS = {  # from the lowest to the highest

@@ -13,7 +13,9 @@ from ..errors import JaxsimWarning
 from ..solvers.pbd.constraints import KINDS
 from ..solvers.pbd.model import LOOSE, PBDModel
 from ..solvers.pbd.step import longest_step, ties_of
+from .contact_substeps import least_substeps
 from .deformable import stable_substeps
+from .meetings import meetings_of
 from .neighbors import max_speed
 from .options import substeps
 from .pbd_bodies import Body
@@ -75,6 +77,7 @@ def count(
     if not substeps(options, "pbd"):
         own: Any = options.pbd.gravity
         gravity, speed = max(math.hypot(*own), _LEAST_GRAVITY), max_speed(scene, entities)
+        chosen = max(chosen, least_substeps(scene, meetings_of(scene)).get("pbd", 1))
         room = math.sqrt(options.sim.stiffness_headroom)
         for entity, body, steps in zip(entities, bodies, honouring):
             steps = {name: step / room for name, step in steps.items()}

@@ -179,6 +179,8 @@ class FileMorph(Morph):
     def _concavity_has_a_use(self) -> Self:
         if self.decompose is False and self.concavity is not None:
             raise ValueError("concavity has no effect with decompose=False. Leave out one of them")
+        if not self.collision and self.concavity is not None:
+            raise ValueError("concavity has no effect with collision=False. Leave out one of them")
         return self
 
     def decomposes(self, by_default: bool) -> bool:

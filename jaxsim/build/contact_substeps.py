@@ -20,6 +20,7 @@ _SINKING = 0.1  # in sizes, under the weight of the heavier
 _SPEEDS = (8.0, 30.0)  # m/s: a substep lies between the times in which these cross a size
 _BLOW = 4.0  # m/s: cloth and rope stop what lands on them at half of this within half a size
 _FASTEST = 120.0  # m/s: as the last of `_SPEEDS`, for that
+_CHEAP = 4e-4  # s: the rigid solver keeps up with the slowest soft one, down to this substep
 _MESH_SIZE = 0.3  # in edges
 _LEAST_GRAVITY = 9.81  # in weightless scenes, other loads stand for it
 _RIGID_LAYER = 1 / 12  # of its mass, since a push also turns it
@@ -79,8 +80,10 @@ def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int
         holdable = [body for body in soft if body.entity.solver in meetings.attachable]
         held |= {(entity.name, body) for entity in meetings.held_by for body in holdable}
     pairs = [(soft[a], soft[b]) for a, b in meetings.pairs]
+    # Against what does not yield, a body has its own weight to bear.
     pairs += [(soft[b], side) for name, b in held for side in rigid.get(name, [soft[b]])]
-    gravity, counts = max(math.hypot(*scene.options.sim.gravity), _LEAST_GRAVITY), {}  # type: ignore[var-annotated]
+    gravity = max(math.hypot(*scene.options.sim.gravity), _LEAST_GRAVITY)
+    counts: dict[str, int] = {}
     for thin, other in _bearing(scene, meetings, soft):
         size = other.size if other.is_loose else thin.size
         step = size / _BLOW * math.sqrt(STIFFNESS * thin.layer / max(other.whole, thin.whole))
@@ -101,14 +104,11 @@ def with_contact(
 ) -> dict[str, int]:
     """The solvers' own counts, raised unless they were asked for."""
     least = least_substeps(scene, meetings)
+    least = {name: n for name, n in least.items() if not substeps(scene.options, name)}
     raised = {name: max(own, least.get(name, 1)) for name, own in counts.items()}
-    raised |= {
-        name: own for name, own in counts.items() if name in least and substeps(scene.options, name)
-    }
-    if "rigid" in least and not substeps(scene.options, "rigid"):
-        # A few more would cost all solvers a finer clock, and gain little.
-        most = max(raised[name] for name in meetings.solvers)
-        raised["rigid"] = (
-            min(raised["rigid"], most) if raised["rigid"] < 2 * most else raised["rigid"]
-        )
+    if "rigid" in least:
+        # Its substeps are cheap. A few more than any other's would cost all a finer clock.
+        soft = [raised[name] for name in meetings.solvers]
+        wanted = max(raised["rigid"], min(*soft, math.ceil(scene.options.sim.dt / _CHEAP)))
+        raised["rigid"] = min(wanted, max(soft)) if wanted < 2 * max(soft) else wanted
     return raised

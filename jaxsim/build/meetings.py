@@ -19,9 +19,9 @@ ATTACHABLE = ("mpm", "fem", "pbd")
 
 # These liquids know no wall in their sums, so they pack a fifth more particles into the layer
 # beside it. Held this far off, in spacings, they fill the right volume.
-_LIQUID_RADIUS = 0.72
+_LIQUID_RADIUS = 0.78
 _GRAIN_RADIUS = 0.45
-_FLAT = 0.02  # of its size: a surface that is nowhere further within its hull is convex
+_CONVEX = 0.9  # a body that fills this share of its hull is taken not to touch itself
 
 
 class Body:
@@ -72,7 +72,7 @@ class Body:
 
         corners = self.points[self.entity.body.tets.array]
         volume = np.linalg.det(corners[:, 1:] - corners[:, :1]).sum() / 6
-        return bool(volume < (1 - 5 * _FLAT) * ConvexHull(self.points).volume)
+        return bool(volume < _CONVEX * ConvexHull(self.points).volume)
 
 
 def share_a_solver(a: EntityDescription, b: EntityDescription) -> bool:

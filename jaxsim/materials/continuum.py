@@ -142,7 +142,7 @@ class FEM:
             model: "linear" is right only while the body hardly turns.
             damping: Viscosity over stiffness, in seconds: a mode of angular frequency w has the
                 damping ratio `damping * w / 2`. None spares its cost, and cannot be set later.
-            self_collision: Whether it touches itself. None is True unless its shape is convex.
+            self_collision: Whether it touches itself. None is True unless it is nearly convex.
         """
 
         solver: ClassVar[str] = "fem"

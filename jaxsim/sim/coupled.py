@@ -98,10 +98,8 @@ def soft_wrench(model: Model, derived: dict[str, Any], state: SimState) -> Array
     wrench, forces = jnp.zeros_like(state.rigid.links_wrench), {}
     if model.coupling is not None:
         found = step_coupled(model, derived, state, observers)
-        wrench, forces = (
-            found.wrench if model.coupling.structure.meets_rigid else wrench,
-            found.observed,
-        )
+        forces = found.observed
+        wrench = found.wrench if model.coupling.structure.meets_rigid else wrench
     for name, geoms in planes.items():
         if name not in forces:
             forces[name] = _mean_alone(marches[name], dict(model.substeps)[name], observers[name])

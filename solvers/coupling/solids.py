@@ -44,7 +44,9 @@ def mobility_of(obstacles: Obstacles, rigid: RigidModel, mobility: Mobility) -> 
     """About the largest of each collider's points'."""
     geoms, links, rows = _specs(obstacles, rigid)
     half, local = _half(rigid, geoms, rows), _local(rigid, geoms)
-    signs = _REACHED * np.array([*itertools.product((-1, 1), repeat=3)], half.x.dtype)
+    is_round = np.isin(rows, (ShapeType.SPHERE, ShapeType.ELLIPSOID))
+    half *= np.where(is_round, 3**-0.5, _REACHED).astype(half.x.dtype)
+    signs = np.array([*itertools.product((-1, 1), repeat=3)], half.x.dtype)
     wide = np.tile(np.arange(len(geoms)), (8, 1))
     corners = gathered(local, wide).apply(gathered(half, wide).scale(Vec3.of(signs[:, None])))
     # A norm, since the corners of most shapes tie, and their maximum has no derivative there.

@@ -46,8 +46,8 @@ class Outcome(NamedTuple):
 
 class _Carry(NamedTuple):
     tick: Array
-    solvers: dict[str, Any]
-    saved: dict[str, Any]
+    solvers: dict[str, Any]  # a march's carry and what was observed; or state, frames and status
+    saved: dict[str, Any]  # the loads that slower solvers have yet to feel
     lists: CouplingState
     anchors: tuple[Vec3, Shapes | None]  # where things were when the lists were made
     status: Array
@@ -156,9 +156,8 @@ class _Step:
         march = self.marches[name]
 
         def substep(carry: Any, force: Array) -> Any:
-            moved, held = march.substep(
-                carry[0], materialize(Vec3.of(force) * self.lightness[name])
-            )
+            push = materialize(Vec3.of(force) * self.lightness[name])
+            moved, held = march.substep(carry[0], push)
             if observe is None:
                 return moved, None
             seen = observe(march.motion(moved)[0], held)
@@ -182,9 +181,8 @@ def step(
     ticks = max(substeps[name] for name in names)
     clocks = {name: Clock(ticks, substeps[name], dt) for name in names}
     s = _Step(model, marches, rigid, attached, clocks)
-    substep = {name: s.soft_substep(name, observers.get(name)) for name in marches} | {
-        "rigid": s.rigid_substep
-    }
+    substep = {name: s.soft_substep(name, observers.get(name)) for name in marches}
+    substep["rigid"] = s.rigid_substep
     stops = np.cumsum([len(march.points.mass) for march in marches.values()])
 
     def shares(loads: Tally) -> dict[str, Array]:
@@ -192,9 +190,9 @@ def step(
 
     def tick(c: _Carry) -> _Carry:
         c, loads = s.loads(c)
-        solvers, saved = {}, {}
-        for name, load in ((name, shares(loads)[name]) for name in names):
-            own = substep[name], c.solvers[name], c.saved[name], load
+        solvers, saved, felt = {}, {}, shares(loads)
+        for name in names:
+            own = substep[name], c.solvers[name], c.saved[name], felt[name]
             solvers[name], saved[name] = clocks[name].advance(c.tick, *own)
         wrench = c.wrench + loads.links / ticks
         return c._replace(tick=c.tick + 1, solvers=solvers, saved=saved, wrench=wrench)

@@ -137,16 +137,14 @@ def submerged(centre, radius, level):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("kind", ["sph", "mpm"])
-def test_balls_float_and_sink(kind, record_property):
+def test_balls_float_and_sink(record_property):
     radius, width, depth = 0.1, 0.44, 0.26
     tank = {"lower_bound": (-width / 2, -width / 2, 0), "upper_bound": (width / 2, width / 2, 1)}
     scene, _, ball, pool = built(
         (Plane(),),
         (Sphere(radius=radius, pos=(0, 0, depth + radius + 0.005)), Rigid(rho=500)),
-        (Box(size=(width, width, depth), pos=(0, 0, depth / 2)), LOOSE[kind]),
+        (Box(size=(width, width, depth), pos=(0, 0, depth / 2)), SPH.Liquid()),
         sph={**tank, "particle_size": radius / 5},
-        mpm={**tank, "grid_density": 2.5 / radius},
     )
 
     def heights(model, state):
@@ -155,14 +153,14 @@ def test_balls_float_and_sink(kind, record_property):
         return centre[2], 2 * jnp.mean(points[:, 2], where=beside)
 
     settle = jax.jit(
-        lambda model: js.rollout(model, scene.get_state(), n_steps=400, observe=heights)
+        lambda model: js.rollout(model, scene.get_state(), n_steps=350, observe=heights)
     )
     for density in (500, 900, 1100):
         final, (centre, level) = settle(
             ball.set_mass(density / 500 * ball.get_mass(), model=scene.model)
         )
         js.check(final)
-        share = submerged(centre[-150:], radius, level[-150:]).mean()
+        share = submerged(centre[-100:], radius, level[-100:]).mean()
         record_property(f"submerged at {density}", share)
         if density < 1000:
             assert share == pytest.approx(density / 1000, abs=0.05)

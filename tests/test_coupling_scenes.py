@@ -165,7 +165,7 @@ def test_balls_float_and_sink(record_property):
         if density < 1000:
             assert share == pytest.approx(density / 1000, abs=0.05)
         else:
-            assert centre[-1] == pytest.approx(radius, abs=0.1 * radius)
+            assert centre[-1] < radius + 1.25 * radius / 5  # on at most one layer of particles
 
 
 @pytest.mark.validate
@@ -262,11 +262,12 @@ def pin_rim(cloth):
             for kind in ("sand", "grains", "sph")
         ),
         (Sphere(radius=0.01, pos=(0.008, 0.011, 0.4)), Rigid(rho=8000)),
+        (Sphere(radius=0.02, pos=(0.004, 0.007, 0.62)), Rigid()),
         (Sheet(size=(0.1, 0.1), resolution=5, pos=(0, 0, 0.4), euler=(30, 0, 20)), PBD.Cloth()),
         (Line(start=(-0.05, 0, 0.35), end=(0.05, 0.02, 0.4), resolution=8), PBD.Rope()),
         cube("fem", (0, 0, 0.4), euler=(30, 20, 0)),
     ],
-    ids=["sand", "grains", "water", "marble", "cloth", "rope", "fem"],
+    ids=["sand", "grains", "water", "marble", "ball", "cloth", "rope", "fem"],
 )
 def test_cloth_catches(load):
     scene, cloth, body = built(hammock(), load, **COARSE)

@@ -4,6 +4,7 @@ A contact's spring is as stiff as its ends' masses allow, so a light thing needs
 bear a heavy one. Masses here are by area: of a whole body, or of the layer that touches.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -36,7 +37,7 @@ class _Side(NamedTuple):
 
 def _soft(body: Body) -> _Side:
     rho, solver = getattr(body.entity.material, "rho"), body.entity.solver  # noqa: B009
-    if not (body.is_loose or body.is_solid):
+    if body.is_thin:
         layer = rho if body.has_faces else rho / body.size
         return _Side(solver, _MESH_SIZE * body.size, layer, layer)
     if body.is_loose:
@@ -62,13 +63,17 @@ def _rigid(entity: EntityDescription) -> list[_Side]:
 def _bearing(
     scene: SceneDescription, meetings: Meetings, soft: dict[Body, _Side]
 ) -> Iterator[tuple[_Side, _Side]]:
-    """Cloth or rope, and a soft body that may land on it. One that starts beneath does not."""
+    """Cloth or rope, and what may land on it. A soft body that starts beneath does not."""
     down = np.array(scene.options.sim.gravity)
     for a, b in meetings.pairs:
         for thin, other in ((a, b), (b, a)):
             beneath = (other.points @ down).min() > (thin.points @ down).max()
-            if not (thin.is_loose or thin.is_solid) and (other.entity.is_emitter or not beneath):
+            if thin.is_thin and (other.entity.is_emitter or not beneath):
                 yield soft[thin], soft[other]
+    met = {(item.entity.name, body) for item, body in meetings.geoms if body.is_thin}
+    for entity, thin in itertools.product(meetings.yielding, soft):
+        if (entity.name, thin) in met:
+            yield from ((soft[thin], side) for side in _rigid(entity))
 
 
 def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int]:

@@ -1,12 +1,14 @@
 """The coupling's model and state, from who meets whom."""
 
+import collections
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ..description import SceneDescription
-from ..errors import SceneError
+from ..errors import JaxsimWarning, SceneError
 from ..solvers.continuum.march import Attached
 from ..solvers.coupling import model as coupling
 from .collision_pairs import Placed
@@ -17,6 +19,7 @@ _SKIN = 0.5  # in sizes; twice that where only geoms are met, whose pairs are fe
 _PAIRS_OF_A_SITE = {"geoms": (2, 8), "triangles": (3, 24), "balls": (6, 24)}
 """How many pairs a list has room for: with very many sites, and with few."""
 _FEW_PAIRS = 16384
+_PAIRS_OF_A_LAYER = 16
 
 
 def _ints(values: Any) -> Any:
@@ -54,14 +57,22 @@ def _watched(meetings: Meetings, geoms: list[int], first: dict[Body, int]) -> di
     return {kind: rows for kind, rows in found.items() if rows}
 
 
-def _capacity(kind: str, watched: list[Any], counts: dict[Body, int]) -> int:
+def _capacity(kind: str, watched: list[Any], counts: dict[Body, int], widest: float) -> int:
+    """`widest` is the largest radius of a ball."""
     possible = sum(colliders.shape[1] * counts[body] for colliders, body in watched)
-    sites = sum(counts[body] for body in {body for _, body in watched})
-    if kind != "geoms":
-        colliders = sum(colliders.shape[1] for colliders, _ in watched)
-        sites = max(sites, colliders) if kind == "triangles" else min(2 * colliders, sites)
+    partners = collections.Counter(body for _, body in watched)
+    sites, crowded = sum(counts[body] for body in partners), 0
+    colliders = sum(colliders.shape[1] for colliders, _ in watched)
+    if kind == "triangles":  # a sheet in a pile lies against two others, all over
+        sites = max(sites, colliders)
+        thin = [body for body in partners if body.is_thin]
+        crowded = sum(_PAIRS_OF_A_LAYER * min(partners[body], 3) * counts[body] for body in thin)
+    elif kind == "balls":  # a wide one has many particles round it
+        sites = min(2 * colliders, sites)
+        widths = [(own.shape[1], 2 * widest / body.size) for own, body in watched]
+        crowded = sum(round(n * _PAIRS_OF_A_LAYER * width**2) for n, width in widths if width > 2)
     least, most = (share * sites for share in _PAIRS_OF_A_SITE[kind])
-    return int(min(possible, max(least, min(most, _FEW_PAIRS))))
+    return int(min(possible, max(least, min(most, _FEW_PAIRS), crowded)))
 
 
 def unattached(n: int) -> Attached:
@@ -79,6 +90,13 @@ def build(
             f"Entity {meetings.yielding[0].name!r} can be pushed by soft material, which the "
             '"rk4" integrator cannot follow. Set RigidOptions(integrator="implicitfast").'
         )
+    if "sph" in meetings.solvers and any(options.sph.periodic):
+        warnings.warn(
+            "Other entities do not wrap round with periodic SPH liquid, and meet none of it beyond "
+            "its bounds. Keep them within those.",
+            JaxsimWarning,
+            stacklevel=2,
+        )
     counts = [len(body.points) for body in bodies]
     first = dict(zip(bodies, np.cumsum([0, *counts]).tolist()))
     obstacles = obstacles_of(item for item, _ in meetings.geoms)
@@ -91,13 +109,14 @@ def build(
     between, n_sites = bool((weights[0] < 1).any()), {b: len(s.nodes) for b, s in sites.items()}
 
     watches, pairs = {}, {}
+    widest = max((body.lengths[2] for body in bodies if not body.has_faces), default=0.0)
     for kind, rows in watched.items():
         colliders = np.concatenate([colliders for colliders, _ in rows], axis=1)
         watching = np.repeat(
             [bodies.index(body) for _, body in rows], [c.shape[1] for c, _ in rows]
         )
         watches[kind] = coupling.Watches(_ints(colliders), _ints(watching))
-        slots = options.coupler.max_pairs or _capacity(kind, rows, n_sites)
+        slots = options.coupler.max_pairs or _capacity(kind, rows, n_sites, widest)
         blank: Any = _ints(0), _ints(np.zeros((2, slots))), np.zeros((5, slots))
         pairs[kind] = coupling.Pairs(*blank)
 

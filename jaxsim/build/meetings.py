@@ -32,6 +32,7 @@ class Body:
         self.law: str = getattr(entity.material, "law")  # noqa: B009
         self.is_loose = isinstance(entity.body, Particles)
         self.is_solid = isinstance(entity.body, Tetrahedra)
+        self.is_thin = not (self.is_loose or self.is_solid)
 
     @cached_property
     def cells(self) -> np.ndarray:

@@ -130,7 +130,7 @@ class Lump:
         self.spacing = body.size if body.is_loose else 0.0
         self.low = points.min(axis=0, initial=np.inf) - self.spacing / 2
         self.high = points.max(axis=0, initial=-np.inf) + self.spacing / 2
-        self.is_thin = not (body.is_loose or body.is_solid)
+        self.is_thin = body.is_thin
 
     @cached_property
     def thickness(self) -> float:

@@ -20,8 +20,9 @@ class Attachable(DeformableMotion):
     def _attached(self, access: Access) -> Attached:
         if access.part.attached is None:
             raise SceneError(
-                f"Entity {self.name!r} touches no rigid shape but planes, so the scene has no room "
-                "for attachments. Give it a rigid entity and CouplerOptions(attachments=True)."
+                f"The scene has no room to attach {self.name!r}: it touches no rigid shape but "
+                "planes, or attachments are off. Give the scene a rigid entity and "
+                "CouplerOptions(attachments=True)."
             )
         return access.part.attached
 

@@ -87,9 +87,11 @@ class Solids(NamedTuple):
 
     @property
     def depth(self) -> Array:
-        """How far in a point may be before another face is nearer."""
+        """How far in a point may be before another face is nearer, or it slides round the axis."""
         x, y, z = self._half()
-        return 0.9 * jnp.minimum(x, jnp.minimum(y, z))
+        rows = _specs(self.obstacles, self.rigid)[2]
+        share = np.where((rows >= ShapeType.SPHERE) & (rows < ShapeType.BOX), 0.4, 0.9)
+        return jnp.minimum(x, jnp.minimum(y, z)) * share.astype(x.dtype)
 
     def boxes(self) -> tuple[Vec3, Vec3]:
         """Their centres, and their half-extents along the world's axes."""

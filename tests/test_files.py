@@ -223,7 +223,7 @@ def test_which_geoms_may_touch():
 
     hopper = MJCF(file=MODELS / "hopper.xml")
     assert pairs(hopper) == 2  # the floor with each; not parent with child
-    assert pairs(hopper, js.morphs.Sphere()) == 5
+    assert pairs(hopper, js.morphs.Sphere(pos=(5, 0, 1))) == 5
     assert pairs(hopper, js.morphs.Sphere(contype=0, conaffinity=0)) == 2
     assert pairs(hopper.replace(collision=False)) == pairs(hopper, enable_collision=False) == 0
     assert (

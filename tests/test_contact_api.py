@@ -112,7 +112,8 @@ def test_each_environment_gets_one_variant(tmp_path):
     np.testing.assert_allclose(thing.get_mass(), (MASSES * [8, 1, 1])[which], rtol=1e-5)
     thing.set_mass(5.0, envs_idx=[6])
     scene.add_entity(VARIANTS[:2], name="more")
-    scene.rebuild()
+    with pytest.warns(js.JaxsimWarning, match="deep within each other"):
+        scene.rebuild()
     assert thing.get_mass()[6] == 5 and scene.get_entity("more").get_pos()[6, 0] == 1
 
 

@@ -229,7 +229,7 @@ def test_restore_checkpoint_changes_all_or_nothing(tmp_path):
         (like(name="orb"), "lacks the entities 'orb'"),
         (like(n_envs=2), "n_envs"),
         (like(js.options.RigidOptions(integrator="rk4")), r"RigidOptions\(integrator="),
-        (like(morph=js.morphs.Capsule()), "another 'ball'"),
+        (like(morph=js.morphs.Capsule(pos=(5, 0, 2))), "another 'ball'"),
     ):
         before = other.snapshot()
         with pytest.raises(js.SceneError, match=words):

@@ -111,7 +111,7 @@ def test_a_support_reports_the_weight(kind, support, write, record_property):
     scene, below, body = built((below,), member, sim={"dt": 0.01}, **COARSE)
     run(scene, 100)
     error = np.linalg.norm(mean_force(scene, below) / (weight(body)) - np.array([0, 0, -1]))
-    record_property("error of the weight", error)
+    record_property("error of the weight", float(error))
     assert error < 0.02
 
 
@@ -161,7 +161,7 @@ def test_balls_float_and_sink(record_property):
         )
         js.check(final)
         share = submerged(centre[-100:], radius, level[-100:]).mean()
-        record_property(f"submerged at {density}", share)
+        record_property(f"submerged at {density}", float(share))
         if density < 1000:
             assert share == pytest.approx(density / 1000, abs=0.05)
         else:
@@ -218,7 +218,7 @@ def test_nothing_escapes_a_shaken_container(kind, write, record_property):
         observe=inside,
     )
     js.check(final)
-    record_property("farthest particle, m", farthest.max())
+    record_property("farthest particle, m", float(farthest.max()))
     assert contents.get_particles_active().all() and speed.max() > 0.98
     assert farthest.max() < 0.0525 and np.ptp(middle[-100:]) > 0.02
 

@@ -36,6 +36,8 @@ class Record(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
+    INDICES: ClassVar[dict[str, str]] = {}  # each field that is a row, and the kind of that row
+
     def __init__(self, **values: Any) -> None:
         super().__init__(
             **{k: v.tolist() if hasattr(v, "tolist") else v for k, v in values.items()}
@@ -43,6 +45,11 @@ class Record(pydantic.BaseModel):
 
     def replace(self, **changes: Any) -> Any:
         return type(self)(**{**{k: getattr(self, k) for k in type(self).model_fields}, **changes})
+
+    def shifted(self, starts: dict[str, int]) -> Self:
+        """With its rows counted from `starts`. A row of -1 names none, and stays."""
+        rows = {name: (getattr(self, name), starts[kind]) for name, kind in self.INDICES.items()}
+        return self.model_copy(update={k: i + start for k, (i, start) in rows.items() if i >= 0})
 
 
 class Softness(Record):
@@ -60,6 +67,8 @@ class Hull(Record):
 
 
 class Geom(Record):
+    INDICES: ClassVar = {"link": "links"}
+
     name: str
     type: ShapeType
     link: int
@@ -123,6 +132,8 @@ class VisualGeom(Record):
 
 
 class Link(Record):
+    INDICES: ClassVar = {"parent": "links"}
+
     name: str
     parent: int  # -1 for the world
     pos: Vector = ZERO
@@ -133,7 +144,18 @@ class Link(Record):
     point_mass: bool = False
 
 
+class Drive(Record):
+    """How a joint's controller starts: force = kp (target - q) - kv v, or kv (target - v)."""
+
+    mode: Literal["position", "velocity"]
+    target: float = 0.0
+    kp: float = 0.0
+    kv: float = 0.0
+
+
 class Joint(Record):
+    INDICES: ClassVar = {"link": "links"}
+
     name: str
     type: JointType
     link: int
@@ -153,9 +175,12 @@ class Joint(Record):
     force_range: Range = UNBOUNDED
     actuator_force_range: Range = UNBOUNDED
     rated_speed: float = math.inf
+    drive: Drive | None = None  # of a hinge or slide
 
 
 class Actuator(Record):
+    INDICES: ClassVar = {"joint": "joints"}
+
     name: str
     joint: int
     gear: tuple[float, float, float, float, float, float]
@@ -167,10 +192,36 @@ class Actuator(Record):
 
 
 class Coupling(Record):
+    INDICES: ClassVar = {"follower": "joints", "leader": "joints"}
+
     follower: int
     leader: int  # -1 for none
     coefficients: tuple[float, float, float, float, float]
     softness: Softness
+
+
+class Weld(Record):
+    """Holds a frame on one link to a frame on another, which closes a loop."""
+
+    INDICES: ClassVar = {"first": "links", "second": "links"}
+
+    name: str
+    first: int
+    second: int  # -1 for the world
+    first_pos: Vector = ZERO
+    first_quat: Quaternion = IDENTITY
+    second_pos: Vector = ZERO
+    second_quat: Quaternion = IDENTITY
+    torque_scale: float = 1.0  # metres of error for a radian; 0 leaves rotation free
+    active: bool = True
+    softness: Softness = Softness()
+
+
+class Remark(Record):
+    """What a reader did with a file, other than take it as written."""
+
+    kind: Literal["repaired", "ignored"]
+    text: str
 
 
 class ContactPair(Record):
@@ -196,13 +247,17 @@ class Variant(Record):
 class RigidBodies(Record):
     """The links of one entity, in its own frame. Indices count within the entity."""
 
+    ROWS: ClassVar = ("links", "joints", "geoms", "actuators", "couplings", "welds")
+
     links: tuple[Link, ...]
     joints: tuple[Joint, ...] = ()
     geoms: tuple[Geom, ...] = ()
     vgeoms: tuple[VisualGeom, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     couplings: tuple[Coupling, ...] = ()
+    welds: tuple[Weld, ...] = ()
     contact_pairs: tuple[ContactPair, ...] = ()
+    remarks: tuple[Remark, ...] = ()
     variants: tuple[Variant, ...] = ()  # the first is the body as it stands
     excludes: tuple[tuple[int, int], ...] = ()  # links that never collide
     fixed_parents_collide: bool = False  # with their jointed children; MuJoCo's do

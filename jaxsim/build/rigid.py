@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .. import description
-from ..assets.rotations import multiply, to_matrix
 from ..description import EntityDescription, RigidBodies
 from ..errors import AssetError, SceneError
 from ..options import RigidOptions, SceneOptions
@@ -21,6 +20,7 @@ from .collision_pairs import find_pairs, listed_pairs
 from .contact_room import Room, arrange
 from .options import substeps
 from .rigid_geoms import column, softness
+from .rigid_trees import merged, qpos_of, start_of
 
 DEFAULT_KP, DEFAULT_KV = 100.0, 10.0
 
@@ -41,52 +41,6 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
         "mounts": len(topology.mounted_links),
         **({"contact_pairs": len(body.contact_pairs)} if body.contact_pairs else {}),
     }
-
-
-def _merged(bodies: Sequence[RigidBodies]) -> RigidBodies:
-    """All entities as one, with indices that count across them."""
-    parts: dict[str, list[Any]] = {
-        k: [] for k in ("links", "joints", "geoms", "actuators", "couplings")
-    }
-    for body in bodies:
-        link, joint = len(parts["links"]), len(parts["joints"])
-        for kind, shifts in (
-            ("links", {"parent": link}),
-            ("joints", {"link": link}),
-            ("geoms", {"link": link}),
-            ("actuators", {"joint": joint}),
-            ("couplings", {"follower": joint, "leader": joint}),
-        ):
-            for item in getattr(body, kind):
-                moved = {k: i + by for k, by in shifts.items() if (i := getattr(item, k)) >= 0}
-                parts[kind].append(item.model_copy(update=moved))
-    return RigidBodies(**parts)
-
-
-def _qpos(bodies: Sequence[RigidBodies], scalar: str) -> Any:
-    """Hinges and slides at their field `scalar`, and free links where the morph puts them."""
-    values: list[float] = []
-    for body in bodies:
-        for joint in body.joints:
-            link = body.links[joint.link]
-            if joint.type == JointType.FREE:
-                values += [
-                    *(body.pos + to_matrix(body.quat) @ link.pos),
-                    *multiply(body.quat, link.quat),
-                ]
-            else:
-                values += (
-                    description.IDENTITY
-                    if joint.type == JointType.BALL
-                    else [getattr(joint, scalar)]
-                )
-    return np.array(values, float)
-
-
-def start_of(bodies: Sequence[RigidBodies]) -> tuple[Any, Any]:
-    """The first `qpos` and `mounts`."""
-    mounts = [(*body.pos, *body.quat) for body in bodies for _ in body.topology.mounted_links]
-    return _qpos(bodies, "start"), np.array(mounts, float).reshape(-1, 7)
 
 
 def _dofs(joints: Sequence[description.Joint], topology: Topology) -> rigid.Dofs:
@@ -194,7 +148,7 @@ def assemble(
 ) -> tuple[rigid.RigidModel, RigidSolverState]:
     """The model and the state of `build`, whatever the masses."""
     bodies = [entity.body for entity in entities]
-    whole = _merged(bodies)
+    whole = merged(bodies)
     links, actuators, topology = whole.links, whole.actuators, whole.topology
     room = arrange(find_pairs(entities, options.rigid), topology.n_dofs, options.rigid)
     _check_law(entities, options.rigid, bool(room.pairs))
@@ -216,8 +170,8 @@ def assemble(
         joints=rigid.Joints(
             anchor=column(whole.joints, "anchor", 3),
             axis=column(whole.joints, "axis", 3),
-            qpos0=_qpos(bodies, "reference"),
-            qpos_spring=_qpos(bodies, "spring_reference"),
+            qpos0=qpos_of(bodies, "reference"),
+            qpos_spring=qpos_of(bodies, "spring_reference"),
         ),
         dofs=_dofs(whole.joints, topology),
         geoms=rigid_geoms.parameters(whole.geoms, listed, options.rigid),

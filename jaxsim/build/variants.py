@@ -14,7 +14,7 @@ from ..errors import JaxsimWarning
 from ..sim.mapping import refreshed
 from ..sim.model import Model
 from ..sim.state import SimState
-from .rigid import start_of
+from .rigid_trees import start_of
 
 
 def having_variants(entities: Sequence[EntityDescription]) -> list[EntityDescription]:

@@ -10,7 +10,7 @@ demo: $(VENV)/.has-examples
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
-validate: $(VENV)/.has-test
+validate: $(VENV)/.has-test .venv-corpus/.installed
 	JAXSIM_VALIDATE=1 $(BIN)/python -m pytest -n auto --dist loadfile -m "" $(ARGS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-examples
@@ -43,6 +43,12 @@ $(BIN)/python:
 .PRECIOUS: $(VENV)/.has-%
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
+
+# Only their data is read, so any wheel serves. PyBullet's newest is for Python 3.11 on Linux.
+.venv-corpus/.installed: tests/corpus.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --only-binary :all: --target $(@D) \
+		--python-version 3.11 --platform manylinux2014_x86_64 --requirement $<
 	@touch $@
 
 $(VENV)-%/.installed: benchmarks/%.txt

@@ -41,6 +41,7 @@ def test_every_getter_is_pure_and_reads_a_stack_of_batches():
         if name.startswith("get_") and name not in ("get_link", "get_joint", "get_geom")
     ]
     getters[getters.index(robot.get_contact_changes)] = partial(robot.get_contact_changes, state)
+    getters[getters.index(robot.get_jacobian)] = partial(robot.get_jacobian, robot.links[2])
     expected = [jax.tree.leaves(get(envs_idx=[2, 0])) for get in getters]
     scene.destroy()
     for get, values in zip(getters, expected):

@@ -7,7 +7,10 @@ from ..description import EntityDescription
 from .entity import Entity, find
 from .rigid_contact import RigidContact
 from .rigid_control import RigidControl
+from .rigid_dynamics import RigidDynamics
 from .rigid_geom import RigidGeom
+from .rigid_inertia import LinkInertias
+from .rigid_kinematics import ForwardKinematics
 from .rigid_motion import RigidMotion
 from .rigid_parameters import RigidParameters
 from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
@@ -25,7 +28,16 @@ class HasVariants(Entity):
         return which if n_envs else which.reshape(())
 
 
-class RigidEntity(RigidMotion, RigidControl, RigidParameters, RigidContact, HasVariants):
+class RigidEntity(
+    RigidMotion,
+    ForwardKinematics,
+    RigidDynamics,
+    RigidControl,
+    RigidParameters,
+    LinkInertias,
+    RigidContact,
+    HasVariants,
+):
     """One body, one robot, or all bodies of an MJCF file."""
 
     def __init__(self, world: World, desc: EntityDescription) -> None:

@@ -17,12 +17,7 @@ from ..solvers.rigid import coordinates, queries
 from ..solvers.rigid.topology import Topology
 from .access import Access, assign, shape_of
 from .entity import Entity
-
-
-@functools.cache
-def _for_link(edit: Callable[..., Any], link: int) -> Callable[..., Any]:
-    """The same object each time, so that its compilation is reused."""
-    return functools.partial(edit, link)
+from .query import bound
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -84,7 +79,7 @@ class BasePose(Entity):
     ) -> Any:
         """Move the base link, fixed or not, and all that hangs on it. Needs the model."""
         access = self._access(envs_idx, state, model)
-        move = _for_link(queries.move_root, access.row("links", self.desc.body.base))
+        move = bound(queries.move_root, access.row("links", self.desc.body.base))
         return access.commit(access.compute(move, access.value(pos, (3,), "pos")))
 
     def get_quat(
@@ -104,7 +99,7 @@ class BasePose(Entity):
     ) -> Any:
         """Turn the base link about its origin. Needs the model."""
         access = self._access(envs_idx, state, model)
-        turn = _for_link(self._turn, access.row("links", self.desc.body.base))
+        turn = bound(self._turn, access.row("links", self.desc.body.base))
         value = access.value(quat, (4,), "quat")
         refuse_zero_quaternions(access, value)
         return access.commit(access.compute(turn, value))

@@ -1,12 +1,17 @@
-"""Reading the contacts of a state's rigid links."""
+"""Reading what takes a solve: the contacts and the accelerations of a state's rigid links."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from ..solvers.rigid.accelerations import Accelerations, accelerations
 from ..solvers.rigid.contact_report import ContactReport, report
+from ..solvers.rigid.forward import Derived
+from ..solvers.rigid.model import RigidModel
+from ..solvers.rigid.state import RigidSolverState
 from .batching import over_tiles
 from .coupled import pull_on, soft_wrench
 from .model import Model
@@ -14,25 +19,29 @@ from .prepared import Prepared, prepare
 from .state import SimState, check_pair
 
 
-def _blank(lead: tuple[int, ...], dtype: Any) -> ContactReport:
-    vectors, depth = jnp.zeros((*lead, 0, 3), dtype), jnp.zeros((*lead, 0), dtype)
-    geoms = jnp.zeros((*lead, 0, 2), jnp.int32)
+def _report(model: RigidModel, derived: Derived, state: RigidSolverState) -> ContactReport:
+    if model.structure.pairs:
+        return report(model, derived, state)
+    vectors, depth = jnp.zeros((0, 3), state.qpos.dtype), jnp.zeros(0, state.qpos.dtype)
+    geoms = jnp.zeros((0, 2), jnp.int32)
     return ContactReport(depth > 0, geoms, vectors, vectors, depth, vectors, vectors)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _reports(with_soft: bool, prepared: Prepared, state: SimState) -> tuple[ContactReport, Any]:
-    def one(env: tuple[list[jax.Array], SimState]) -> tuple[ContactReport, Any]:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _solved(
+    read: Callable[..., Any], with_soft: bool, prepared: Prepared, state: SimState
+) -> tuple[Any, Any]:
+    """`read(model, derived, state)` of the rigid solver, under all that acts on it in a step."""
+
+    def one(env: tuple[list[jax.Array], SimState]) -> tuple[Any, Any]:
         model, derived = Prepared(prepared.structure, prepared.shared, env[0]).unpack()
         own, wrench = env[1].rigid, None
         assert model.rigid is not None and own is not None, "the caller has checked"
         if with_soft or (model.coupling is not None and model.coupling.structure.rigid_yields):
             wrench = soft_wrench(model, derived, env[1])
             own = own.replace(links_wrench=own.links_wrench + wrench)
-        if not model.rigid.structure.pairs:
-            return _blank((), model.dt.dtype), wrench
         pulled = derived["rigid"].replace(pull=pull_on("rigid", model, env[1]))
-        return report(model.rigid, pulled, own), wrench
+        return read(model.rigid, pulled, own), wrench
 
     def stacked(state: SimState) -> Any:
         if state.status.ndim > 1:
@@ -51,4 +60,10 @@ def rigid_contacts(
     With `with_soft`, the second result is the force and torque of soft material on each link.
     """
     check_pair(model, state)
-    return _reports(with_soft, prepare(model), state)
+    return _solved(_report, with_soft, prepare(model), state)
+
+
+def rigid_accelerations(model: Model, state: SimState) -> Accelerations:
+    """With the state's leading axes in front."""
+    check_pair(model, state)
+    return _solved(accelerations, False, prepare(model), state)[0]

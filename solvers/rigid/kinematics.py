@@ -34,6 +34,20 @@ class Kinematics(Struct):
         """The motion of each link, about its `link_origin`."""
         return sum_over(topology.moves, self.axes * qvel)
 
+    def accelerations(self, topology: Topology, qvel: Array, qacc: Array) -> Spatial:
+        """The rate of `velocities`, about origins that stand still."""
+        rates = materialize(self.axes * qvel)
+        turning = sum_over(topology.carries, rates).cross_motion(rates)
+        return sum_over(topology.moves, self.axes * qacc + turning)
+
+    def jacobian(self, topology: Topology, link: int, point: Vec3) -> Array:
+        """(6, dofs): from `qvel` to the velocity of a link at a world point, and its spin."""
+        rows = jnp.stack([*self.axes.at(point - self.dof_origin), *self.axes.angular])
+        return jnp.where(topology.moves[link][None], rows, 0.0)
+
+    def link(self, row: int) -> Pose:
+        return jax.tree.map(lambda component: component[row], self.links)
+
     def world_axes(self) -> Spatial:
         """`axes` about the world's origin, to relate one tree to another."""
         return Spatial(self.axes.angular, self.axes.at(-self.dof_origin))
@@ -90,9 +104,13 @@ def _world_frames(model: RigidModel, qpos: Array, mounts: Array) -> Pose:
     return with_leaves(pose, jnp.unstack(lax.scan(jump, stack(pose), np.stack(jumps))[0]))
 
 
+def link_poses(model: RigidModel, qpos: Array, mounts: Array) -> Pose:
+    return take(_world_frames(model, qpos, mounts), model.topology.frames.of_link)
+
+
 def with_link_poses(model: RigidModel, state: RigidSolverState) -> RigidSolverState:
     """Bring the stored link poses up to date with `qpos`."""
-    links = take(_world_frames(model, state.qpos, state.mounts), model.topology.frames.of_link)
+    links = link_poses(model, state.qpos, state.mounts)
     return state.replace(links_pos=links.pos.array(), links_quat=links.quat.array())
 
 

@@ -5,7 +5,7 @@ from jax import Array
 
 from ..core.vector import Quat, Vec3
 from . import collision, drives, dynamics
-from .kinematics import forward_kinematics, with_link_poses
+from .kinematics import forward_kinematics, link_poses, with_link_poses
 from .model import RigidModel
 from .state import RigidSolverState
 from .topology import JointType
@@ -36,6 +36,36 @@ def geom_poses(model: RigidModel, state: RigidSolverState) -> Array:
 def mass_matrix(model: RigidModel, state: RigidSolverState) -> Array:
     kinematics = forward_kinematics(model, state.qpos, state.mounts)
     return dynamics.mass_matrix(model, kinematics, dynamics.place_bodies(model, kinematics)).array()
+
+
+def link_poses_at(
+    qs: range,
+    links: range,
+    model: RigidModel,
+    state: RigidSolverState,
+    values: Array,
+    which: Array | None,
+) -> tuple[Array, Array]:
+    """The positions and wxyz of `links`, with `values` for all of `qs` or for `which` of them."""
+    place = slice(qs.start, qs.stop) if which is None else qs.start + which
+    poses = link_poses(model, state.qpos.at[place].set(values), state.mounts)
+    return poses.pos.array()[links.start : links.stop], poses.quat.array()[links.start : links.stop]
+
+
+def jacobian(
+    link: int,
+    qs: range,
+    dofs: range,
+    model: RigidModel,
+    state: RigidSolverState,
+    point: Array,
+    values: Array | None,
+) -> Array:
+    """(6, dofs): of a point in a link's frame, with any `values` for `qs`."""
+    qpos = state.qpos if values is None else state.qpos.at[qs.start : qs.stop].set(values)
+    kinematics = forward_kinematics(model, qpos, state.mounts)
+    full = kinematics.jacobian(model.topology, link, kinematics.link(link).apply(Vec3.of(point)))
+    return full[:, dofs.start : dofs.stop]
 
 
 def control_force(model: RigidModel, state: RigidSolverState) -> Array:

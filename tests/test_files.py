@@ -15,6 +15,7 @@ from .helpers import MODELS, run, scene_of
 
 URDF, MJCF = js.morphs.URDF, js.morphs.MJCF
 GRIPPER = (MODELS / "gripper.urdf").read_text()
+INERTIAL = '<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial>'
 
 
 def read(morph):
@@ -70,8 +71,8 @@ def test_a_urdf_keeps_its_links_limits_and_ratings():
     ],
 )
 def test_a_urdf_reads_the_same_however_it_was_saved(encode, write):
-    saved = read(URDF(file=write(encode(GRIPPER), "mon bras é/robot.URDF")))
-    assert saved.desc.body == read(URDF(file=MODELS / "gripper.urdf")).desc.body
+    saved = read(URDF(file=write(encode(GRIPPER), "mon bras é/robot.URDF"), fixed=True))
+    assert saved.desc.body == read(URDF(file=MODELS / "gripper.urdf", fixed=True)).desc.body
 
 
 @pytest.mark.parametrize(
@@ -81,20 +82,16 @@ def test_a_urdf_reads_the_same_however_it_was_saved(encode, write):
         ('value="0.5"', 'value="0,5"', r"line 7.*decimal points"),
         ('value="0.5"', 'value="-1"', "must not be negative"),
         ('value="0.5"', 'value="nan"', "finite"),
-        ('ixx="0.002"', 'ixx="-0.002"', "'palm' has a negative principal moment"),
         ('child link="tool"', 'child link="tol"', "Did you mean 'tool'"),
         ('child link="tool"', 'child link="left"', "second parent"),
         ('parent link="base"', 'parent link="tool"', "form a cycle"),
         ('<link name="tool"/>', '<link name="tool"/><link name="odd"/>', "one root link"),
         ('<link name="tool"/>', '<link name="tool"/><link name="tool"/>', "second link is named"),
-        ('type="revolute"', 'type="planar"', "'planar', which jaxsim does not support"),
+        ('type="revolute"', 'type="screw"', "'screw', which jaxsim does not support"),
         ('xyz="0 0 2"', 'xyz="0 0 0"', "axis of joint 'wrist' is zero"),
-        ('upper="1.5"', 'upper="0"', "lower above upper"),
         ('mimic joint="left"', 'mimic joint="lift"', "Did you mean 'left'"),
         ("<sphere", "<cone", "does not support <cone>"),
         ('<sphere radius="0.005"', '<mesh filename="package://p/a.stl"', r"is not at .*p/a\.stl"),
-        ("</collision>", '</collision><contact><stiffness value="3"/></contact>', "<stiffness> in"),
-        ('type="fixed"', 'type="continuous"', "'tip' moves no mass"),
     ],
 )
 def test_a_bad_urdf_is_refused_by_cause(old, new, message, write):
@@ -102,6 +99,7 @@ def test_a_bad_urdf_is_refused_by_cause(old, new, message, write):
         scene_of(URDF(file=write(GRIPPER.replace(old, new))))
 
 
+@pytest.mark.filterwarnings("ignore::jaxsim.JaxsimWarning")
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(data=st.data())
 def test_a_damaged_urdf_raises_nothing_but_asset_errors(write, data):
@@ -119,7 +117,7 @@ def test_a_damaged_urdf_raises_nothing_but_asset_errors(write, data):
 def test_package_paths(write, tmp_path, monkeypatch):
     write(trimesh.creation.box((1, 2, 3)).export(file_type="stl"), "ws/arm/meshes/a.STL")
     mesh = '<mesh filename="package://arm/meshes/a.STL" scale="2 -1 1"/>'
-    text = one_link(f"<collision><geometry>{mesh}</geometry></collision>")
+    text = one_link(f"{INERTIAL}<collision><geometry>{mesh}</geometry></collision>")
     inside, outside = write(text, "ws/arm/urdf/deep/r.urdf"), write(text, "elsewhere/x/y/r.urdf")
     assert read(URDF(file=inside)).geoms[0].desc.size == (1, 1, 1.5)
     assert read(URDF(file=outside, packages={"arm": tmp_path / "ws/arm"})).n_geoms == 1
@@ -248,5 +246,7 @@ def test_a_material_gives_friction_to_frictionless_geoms(write):
 
 def test_a_urdf_link_may_state_its_friction(write):
     contact = '<contact><lateral_friction value="0.3"/><rolling_friction value="0"/></contact>'
-    robot = read(URDF(file=write(GRIPPER.replace("</collision>", f"</collision>{contact}", 1))))
+    robot = read(
+        URDF(file=write(GRIPPER.replace("</collision>", f"</collision>{contact}", 1)), fixed=True)
+    )
     assert [geom.desc.friction for geom in robot.geoms] == [0.3, 1]

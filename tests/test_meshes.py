@@ -199,7 +199,8 @@ def test_a_crash_of_coacd_is_an_asset_error(load, monkeypatch):
 
 
 ROBOT = """<robot name="r"><link name="a"><collision><origin xyz="0 0 1" rpy="0 0 1.5707963268"/>
-  <geometry><mesh filename="a.stl" scale="{}"/></geometry></collision></link><link name="b"/>
+  <geometry><mesh filename="a.stl" scale="{}"/></geometry></collision></link>
+  <link name="b"><inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial></link>
   <joint name="j" type="{}"><parent link="a"/><child link="b"/></joint></robot>"""
 WORLD = """<mujoco><asset><mesh name="a" file="a.stl"/></asset><worldbody>
   <body><freejoint/><geom name="a" type="mesh" mesh="a" mass="3"/></body>
@@ -209,7 +210,9 @@ WORLD = """<mujoco><asset><mesh name="a" file="a.stl"/></asset><worldbody>
 
 def test_which_files_are_divided(write):
     write((box() + box(pos=(3, 0, 0))).export(file_type="stl"), "a.stl")
-    thing, robot = (URDF(file=write(ROBOT.format("1 1 1", j), j)) for j in ("fixed", "continuous"))
+    thing, robot = (
+        URDF(file=write(ROBOT.format("1 1 1", j), j), fixed=True) for j in ("fixed", "continuous")
+    )
     places = sorted((geom.pos for geom in body_of(thing).geoms), key=sum)
     np.testing.assert_allclose(places, [(0, 0, 1), (0, 3, 1)], atol=1e-9)
     assert len(body_of(robot).geoms) == len(body_of(thing.replace(decompose=False)).geoms) == 1

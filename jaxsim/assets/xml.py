@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,40 +13,99 @@ from lxml import etree
 
 from ..errors import AssetError
 
+MOST_BYTES = 32 << 20
+LARGEST = 1e12  # of any number but a limit; products of a few still fit in float32
+USE_XACRO = "To expand it, end the file's name in .xacro, or pass xacro_args={} to the morph."
+
+# Comments, which may hold "--"; declarations, which are often false or misplaced; and the
+# DOCTYPE, without which there is no entity to expand.
+_UNREAD = re.compile(
+    r"<!--.*?(?:-->|\Z)|<\?xml\s.*?(?:\?>|\Z)|<!DOCTYPE[^\[>]*(?:\[.*?(?:\]\s*>|\Z)|>|\Z)", re.S
+)
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+
+
+def _decoded(data: bytes) -> str:
+    """As Unicode if it is that, or else as it declares, or else as Latin-1."""
+    try:
+        return data.decode(json.detect_encoding(data))  # its test of the first bytes suits XML too
+    except UnicodeError:
+        declared = _DECLARED.match(data)
+    try:
+        return data.decode(declared[1].decode() if declared else "cp1252")
+    except (UnicodeError, LookupError):
+        return data.decode("latin-1")
+
+
+def read_xml(path: Path) -> str:
+    """The text of its elements alone, each on the line where it was."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise AssetError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MOST_BYTES:
+        line = data.count(b"\n") + 1
+        raise AssetError(
+            f"{path}, line {line}: the file goes on past the limit of {MOST_BYTES >> 20} MiB. "
+            "Divide it into several robots."
+        )
+    text = re.sub(r"\r\n?", "\n", _decoded(data)).rstrip("\0\x1a \t\n").lstrip("\ufeff")
+    return _UNREAD.sub(lambda match: "\n" * match[0].count("\n"), text)
+
 
 @dataclass(frozen=True)
 class Element:
     node: Any
-    path: Path
+    source: str  # names its file in messages
 
     @staticmethod
-    def parse(path: Path) -> Element:
-        """The root element. Entities are not expanded, and nothing else is fetched."""
-        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
+    def parse(text: str, source: str) -> Element:
+        """The root of what `read_xml` gives. Prefixes need not be bound, and nothing is fetched."""
+        parser = etree.XMLParser(
+            resolve_entities=False, recover=True, remove_comments=True, remove_pis=True
+        )
         try:
-            data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-            text = data.lstrip()
-            if not text.startswith(b"<?xml"):
-                text = data  # blank lines matter only before a declaration; keep the line numbers
-            return Element(etree.fromstring(text, parser), path)
-        except etree.XMLSyntaxError as error:
-            raise AssetError(f"{path} is not well-formed XML: {error.msg}. Correct it.") from None
-        except OSError as error:
-            raise AssetError(f"{path} cannot be read: {error.strerror}.") from None
+            root = etree.fromstring(text.encode(errors="replace") or b" ", parser)
+        except etree.XMLSyntaxError:
+            root = None
+        for fault in parser.error_log.filter_from_errors():
+            if fault.domain != etree.ErrorDomains.NAMESPACE:
+                entity = "UNDECLARED_ENTITY" in fault.type_name
+                remedy = "Entities are not expanded: write the value" if entity else "Correct it"
+                raise AssetError(
+                    f"{source}, line {fault.line}: this is not well-formed XML "
+                    f"({fault.message.strip()}). {remedy}."
+                )
+        if root is None:
+            raise AssetError(f"{source}, line 1: there is no XML element. Is it the right file?")
+        if default := root.nsmap.get(None):
+            for node in root.iter(etree.Element):
+                if node.tag.startswith(f"{{{default}}}") and ":" not in node.tag.partition("}")[2]:
+                    node.tag = node.tag.partition("}")[2]
+        return Element(root, source)
 
     @property
     def tag(self) -> str:
-        return str(self.node.tag)
+        """With its prefix, as it is written."""
+        name = str(self.node.tag).rpartition("}")[2]
+        return f"{self.node.prefix}:{name}" if self.node.prefix else name
+
+    @property
+    def line(self) -> int:
+        return int(self.node.sourceline or 1)
 
     def error(self, message: str) -> AssetError:
-        return AssetError(f"{self.path}, line {self.node.sourceline}: {message}")
+        owners = [n for n in self.node.iterancestors("link", "joint") if n.get("name")]
+        owner = f", in {owners[0].tag} {owners[0].get('name')!r}" if owners else ""
+        return AssetError(f"{self.source}, line {self.line}{owner}: {message}")
 
     def all(self, tag: str) -> list[Element]:
-        return [Element(node, self.path) for node in self.node.findall(tag)]
+        return [Element(node, self.source) for node in self.node.findall(tag)]
 
     def optional(self, tag: str) -> Element:
         """The first such child, or else an empty one, which gives every default."""
-        return next(iter(self.all(tag)), Element(etree.Element(tag), self.path))
+        return next(iter(self.all(tag)), Element(etree.Element(tag), self.source))
 
     def required(self, tag: str) -> Element:
         if not (found := self.all(tag)):
@@ -60,29 +120,32 @@ class Element:
             raise self.error(f"<{self.tag}> needs the attribute {attribute}.")
         return str(value)
 
-    def numbers(self, attribute: str, count: int, default: Any = None) -> np.ndarray:
-        if default is not None and not self.has(attribute):
+    def numbers(
+        self, attribute: str, count: int, default: Any = None, largest: float = LARGEST
+    ) -> np.ndarray:
+        if default is not None and not self.node.get(attribute, "").strip():
             return np.array(default, float).reshape(count)
         text = self.text(attribute)
         try:
-            values = np.array([float(word) for word in text.split()])
+            values = np.array([float(word) for word in text.replace("_", "?").split()])
         except ValueError:
             values = np.array([])
-        if len(values) != count or not np.isfinite(values).all():
+        written = f"<{self.tag} {attribute}={text[:80]!r}>"
+        if "$" in text:
+            raise self.error(f"{written} holds a xacro expression. {USE_XACRO}")
+        if len(values) != count or np.isnan(values).any():
             raise self.error(
-                f'<{self.tag} {attribute}="{text}"> needs {count} finite number(s), with decimal '
-                "points, separated by spaces."
+                f"{written} needs {count} finite number(s), with decimal points"
+                f"{' and no commas' * (',' in text)}, separated by spaces."
             )
+        if np.abs(values).max() > largest:
+            raise self.error(f"{written} is past the limit of {largest:g}. Give finite SI values.")
         return values
 
-    def number(self, attribute: str, default: float | None = None) -> float:
-        return float(self.numbers(attribute, 1, default)[0])
-
-    def sizes(self, attribute: str, count: int = 1) -> np.ndarray:
-        values = self.numbers(attribute, count)
-        if (values <= 0).any():
-            raise self.error(f"<{self.tag} {attribute}> must be positive.")
-        return values
+    def number(
+        self, attribute: str, default: float | None = None, largest: float = LARGEST
+    ) -> float:
+        return float(self.numbers(attribute, 1, default, largest)[0])
 
     def amount(self, attribute: str, default: float | None = None) -> float:
         if (value := self.number(attribute, default)) < 0:

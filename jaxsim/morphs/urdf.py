@@ -6,6 +6,13 @@ from .base import FileMorph, FilePath
 
 
 class URDF(FileMorph):
-    """A robot in a URDF file. `packages` gives the folders of `package://` names, if needed."""
+    """A robot in a URDF or xacro file.
+
+    Attributes:
+        packages: The folders of `package://` and `$(find)` names, where they are not found.
+        xacro_args: Values for the file's `<xacro:arg>`. Giving any, even `{}`, has xacro expand a
+            file whose name does not end in `.xacro`. xacro evaluates Python from the file.
+    """
 
     packages: dict[str, FilePath] = Field(default_factory=dict)
+    xacro_args: dict[str, bool | int | float | FilePath] | None = None

@@ -16,6 +16,7 @@ from ..solvers.rigid import tools
 from ..solvers.rigid.topology import JointType
 from .placing import existing, orientation
 from .terrain import terrain_look, terrain_shape
+from .usd import Part, read_usd
 
 _Read = tuple[RigidBodies, dict[str, dict[str, Any]]]  # and the options that a file asks for
 _OF_CONTACT = ("contype", "conaffinity", "decompose", "concavity", "hull_error")
@@ -25,6 +26,9 @@ def describe(
     name: str, uid: str, morph: morphs.Morph, material: Material | None, scene: SceneOptions
 ) -> EntityDescription:
     """Read whatever `morph` names, and place it in the world."""
+    if isinstance(morph, morphs.USD):
+        _, body, asked = _stage(morph, material, apart=False)[0]
+        return _placed(name, uid, morph, material, body, asked)
     if isinstance(material, Soft) and hasattr(material, "solver"):
         from .deformable import deformable_body
 
@@ -41,15 +45,36 @@ def describe(
             f"A {type(morph).__name__} cannot be rigid. Give a Sheet the material PBD.Cloth, a "
             "Line PBD.Rope, and an emitter one of particles."
         )
-    if morph.resolution is not None:
-        raise SceneError("resolution= divides a shape for FEM or PBD. Leave it out of a rigid one.")
+    _require_undivided(morph)
     options: dict[str, dict[str, Any]] = {}
     if isinstance(material, Tool):
         body = _tool(name, morph, material)
     elif isinstance(material, Kinematic):
-        body = _ghost(name, morph)
+        body = _ghost(_read(name, _untouchable(morph), 0.0, dynamics=False)[0], morph)
     else:
         body, options = _rigid(name, morph, material)
+    return _placed(name, uid, morph, material, body, options)
+
+
+def describe_stage(morph: morphs.USD, material: Material | None) -> list[EntityDescription]:
+    """One for each mechanism, and one for the scenery. Their names may repeat, and have no uid."""
+    parts = _stage(morph, material, apart=True)
+    return [_placed(name, "", morph, material, body, options) for name, body, options in parts]
+
+
+def _require_undivided(morph: morphs.Morph) -> None:
+    if morph.resolution is not None:
+        raise SceneError("resolution= divides a shape for FEM or PBD. Leave it out of a rigid one.")
+
+
+def _placed(
+    name: str,
+    uid: str,
+    morph: morphs.Morph,
+    material: Material | None,
+    body: RigidBodies,
+    options: dict[str, dict[str, Any]],
+) -> EntityDescription:
     return EntityDescription(
         name=name,
         uid=uid,
@@ -73,18 +98,38 @@ def _read(name: str, morph: morphs.Morph, density: float, *, dynamics: bool = Tr
     return _single_shape(name, morph, density), {}
 
 
+def _stage(morph: morphs.USD, material: Material | None, *, apart: bool) -> list[Part]:
+    if not isinstance(material, Rigid | Kinematic | None):
+        raise SceneError(
+            f"A USD stage takes the material Rigid() or Kinematic(), but got {material!r}. For "
+            "any other, use a primitive or a Mesh."
+        )
+    _require_undivided(morph)
+    path = existing(morph.file)
+    if isinstance(material, Kinematic):
+        parts = read_usd(path, _untouchable(morph), dynamics=False, apart=apart)
+        return [part._replace(body=_ghost(part.body, morph)) for part in parts]
+    density = material.rho if material and "rho" in material.model_fields_set else None
+    parts = read_usd(path, morph, density, apart=apart)
+    return [part._replace(body=_with_material(part.body, morph, material)) for part in parts]
+
+
 def _rigid(name: str, morph: morphs.Morph, material: Rigid | None) -> _Read:
     stuff = material or Rigid()
     if isinstance(morph, morphs.URDF | morphs.MJCF) and "rho" in stuff.model_fields_set:
         raise SceneError(f"{morph.file} gives its own masses. Leave out rho, and use set_mass.")
     body, options = _read(name, morph, stuff.rho)
+    return _with_material(body, morph, material), options
 
+
+def _with_material(body: RigidBodies, morph: morphs.Morph, material: Rigid | None) -> Any:
+    stuff = material or Rigid()
     changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
     if "friction" in stuff.model_fields_set:
         changes.update(friction=stuff.friction, frictional=True)
     elif material is None and isinstance(morph, morphs.Plane | morphs.Terrain):
         changes.update(friction=0.0, borrows_friction=True)
-    return body.replace(geoms=[_with_surface(g, stuff, changes) for g in body.geoms]), options
+    return body.replace(geoms=[_with_surface(g, stuff, changes) for g in body.geoms])
 
 
 def _tool(name: str, morph: morphs.Morph, material: Tool) -> RigidBodies:
@@ -109,8 +154,7 @@ def _tool(name: str, morph: morphs.Morph, material: Tool) -> RigidBodies:
     )
 
 
-def _ghost(name: str, morph: morphs.Morph) -> RigidBodies:
-    """Links, joints and visual shapes. The ground of an MJCF file is left to the real scene."""
+def _untouchable(morph: morphs.Morph) -> Any:
     fields = type(morph).model_fields
     idle = [k for k in _OF_CONTACT if k in fields and getattr(morph, k) != fields[k].default]
     idle += ["collision"] * (morph.collision and "collision" in morph.model_fields_set)
@@ -119,12 +163,17 @@ def _ghost(name: str, morph: morphs.Morph) -> RigidBodies:
             f"A Kinematic entity touches nothing, so {idle[0]}= has no effect. Leave it out, or "
             "use the material Rigid() or Tool()."
         )
-    body, _ = _read(name, morph.replace(collision=False), 0.0, dynamics=False)
-    has_scenery = isinstance(morph, morphs.MJCF)
+    return morph.replace(collision=False)
+
+
+def _ghost(body: RigidBodies, morph: morphs.Morph) -> RigidBodies:
+    """Links, joints and visual shapes. The ground of a file is left to the real scene."""
+    has_scenery = isinstance(morph, morphs.MJCF | morphs.USD)
     return RigidBodies(
         links=[Link(name=x.name, parent=x.parent, pos=x.pos, quat=x.quat) for x in body.links],
         joints=body.joints,
         vgeoms=[look for look in body.vgeoms if not (has_scenery and look.type.is_ground)],
+        remarks=body.remarks,
         base=body.base,
     )
 

@@ -6,10 +6,12 @@ from .mjcf import MJCF
 from .shapes import Box, Capsule, Cylinder, Ellipsoid, Line, Mesh, Nowhere, Plane, Sheet, Sphere
 from .terrain import Terrain
 from .urdf import URDF
+from .usd import USD
 
 __all__ = [
     "MJCF",
     "URDF",
+    "USD",
     "Box",
     "Capsule",
     "Cylinder",

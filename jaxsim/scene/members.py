@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from ..assets.load import describe
+from ..assets.load import describe, describe_stage
 from ..assets.variants import combined
 from ..build.options import resolve
 from ..description import EntityDescription, FieldDescription
@@ -20,7 +20,7 @@ from ..force_fields import ForceField
 from ..io.contents import Recipe
 from ..materials import PBD, SPH, Material
 from ..materials.continuum import Particulate
-from ..morphs import Morph, Nowhere
+from ..morphs import USD, Morph, Nowhere
 from ..options import SceneOptions
 from ..surfaces import Surface
 from . import inputs
@@ -28,6 +28,11 @@ from . import inputs
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _check_surface(surface: object) -> None:
+    if not isinstance(surface, Surface | None):
+        raise SceneError(f"surface must be one of js.surfaces, or None; got {surface!r}.")
 
 
 class SceneMembers:
@@ -71,8 +76,7 @@ class SceneMembers:
         morphs: Any = morph if isinstance(morph, list | tuple) and morph else [morph]
         if not all(isinstance(each, Morph) for each in morphs):
             raise SceneError(f"morph must be one of js.morphs, such as Sphere(); got {morph!r}.")
-        if not isinstance(surface, Surface | None):
-            raise SceneError(f"surface must be one of js.surfaces, or None; got {surface!r}.")
+        _check_surface(surface)
         if name is None:
             name = self._free_name(
                 PurePath(getattr(morphs[0], "file", None) or type(morphs[0]).__name__.lower()).stem
@@ -81,6 +85,25 @@ class SceneMembers:
         descs = [describe(name, uid, each, material, self._options) for each in morphs]
         desc = combined(descs) if len(descs) > 1 else descs[0]
         return self._add(desc.replace(surface=surface) if surface else desc)
+
+    def add_stage(
+        self, morph: USD, material: Material | None = None, surface: Surface | None = None
+    ) -> list[Any]:
+        """Add each mechanism and each loose body of a USD stage as an entity of its own.
+
+        Each is named after its prim. Static shapes come first, as one entity named after the file.
+        """
+        self._world.require_alive()
+        if not isinstance(morph, USD):
+            raise SceneError(f"add_stage takes a js.morphs.USD; got {morph!r}. Use add_entity.")
+        _check_surface(surface)
+        added = []
+        for desc in describe_stage(morph, material):
+            name = self._free_name(desc.name)
+            added.append(
+                self._add(desc.replace(name=name, uid=self._next_uid(name), surface=surface))
+            )
+        return added
 
     def add_emitter(
         self,

@@ -76,8 +76,9 @@ class Visuals:
         return self._images[place]
 
     def _of_material(self, material: Prim) -> Paint | None:
-        shader = UsdShade.Material(material).ComputeSurfaceSource(["", "mdl", "mtlx"])[0]
-        if not shader:
+        sources = map(UsdShade.Material(material).ComputeSurfaceSource, ("", "mdl", "mtlx"))
+        shader = next((own[0] for own in sources if own[0]), None)
+        if shader is None:
             return None
         color, source = self._value(shader, next(filter(shader.GetInput, _COLORS), _COLORS[0]))
         file = self._value(source, "file") if source else self._value(shader, "diffuse_texture")

@@ -6,7 +6,6 @@ The tools print, leave files about, and may crash, which would end the user's pr
 import contextlib
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,19 +34,19 @@ def _loaded(path: Path, tool: Tool) -> list[np.ndarray]:
         return [made[name] for name in tool.outputs]
 
 
-def _keep(made: Path, kept: Path, what: str) -> None:
+def keep(data: bytes, kept: Path, what: str) -> None:
     """Renamed into place, so that another process never reads half of it."""
     partial = kept.with_suffix(f".{os.getpid()}.part")
     try:
         kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(made, partial)
+        partial.write_bytes(data)
         partial.replace(kept)
     except OSError as error:
         with contextlib.suppress(OSError):
             partial.unlink()
         warnings.warn(
-            f"{what} cannot be kept ({error}), so the next run will make them anew. Set "
-            "XDG_CACHE_HOME to a folder that can be written.",
+            f"{what} cannot be kept in {kept.parent} ({error.strerror}), so the next run will "
+            "make them anew. Set XDG_CACHE_HOME to a folder that can be written.",
             JaxsimWarning,
             stacklevel=3,
         )
@@ -71,5 +70,5 @@ def run(
         if result.returncode or not made.exists():
             cause = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
             raise AssetError(f"{tool.name} cannot divide {source} ({cause}). {tool.remedy}")
-        _keep(made, kept, f"The {tool.makes} of {source}")
+        keep(made.read_bytes(), kept, f"The {tool.makes} of {source}")
         return _loaded(made, tool)

@@ -8,6 +8,7 @@ import numpy as np
 from .. import morphs
 from ..errors import AssetError, JaxsimWarning
 from .mesh import read_surface, require_faces
+from .mesh_file import MeshFile
 from .mesh_parts import first_alike
 from .placing import existing
 from .solids import require_room
@@ -69,6 +70,8 @@ def _mended(points: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
 
 def from_file(morph: morphs.Mesh) -> Mesh:
     path = existing(morph.file)
-    points, faces = read_surface(path, np.array(morph.scale), as_written=True)
+    points, faces = read_surface(
+        MeshFile(path, morph.file_meshes_are_zup), np.array(morph.scale), as_written=True
+    )
     require_faces(points, faces, str(path))
     return _mended(points, faces, path)

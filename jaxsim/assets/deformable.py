@@ -14,6 +14,7 @@ from ..materials.base import Soft
 from ..materials.continuum import Fibred
 from ..options import SceneOptions
 from . import tetrahedra, volume_files
+from .mesh_file import TO_Z_UP, MeshFile
 from .placing import existing, orientation
 from .rotations import to_matrix
 from .solids import Solid, fill, pack, primitive, require_room
@@ -25,6 +26,7 @@ def _is_volume(path: Path) -> bool:
 
 def _volume_mesh(morph: morphs.Mesh, path: Path) -> tetrahedra.Mesh:
     points, tets = volume_files.read_tetrahedra(path)
+    points = points @ TO_Z_UP["Y" if morph.file_meshes_are_zup is False else "Z"].T
     return tetrahedra.checked(points * morph.scale, tets, str(path))
 
 
@@ -35,7 +37,7 @@ def _surface(morph: morphs.Mesh, path: Path) -> Any:
     if _is_volume(path):
         points, tets = _volume_mesh(morph, path)
         return oriented(points, tetrahedra.surface_of(tets))
-    vertices, faces = read_surface(path, np.array(morph.scale))
+    vertices, faces = read_surface(MeshFile(path, morph.file_meshes_are_zup), np.array(morph.scale))
     require_faces(vertices, faces, str(path))
     return oriented(vertices, faces)
 

@@ -210,10 +210,11 @@ def _shape(morph: morphs.Morph) -> dict[str, Any]:
 def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies:
     if isinstance(morph, morphs.Mesh):
         from .mesh import read_surface
+        from .mesh_file import MeshFile
         from .rigid_mesh import rigid_mesh
 
         path = existing(morph.file)
-        surface = read_surface(path, np.array(morph.scale))
+        surface = read_surface(MeshFile(path, morph.file_meshes_are_zup), np.array(morph.scale))
         mesh = rigid_mesh(*surface, str(path), morph, morph.decomposes(True))
         geoms, (volume, com, spread) = mesh.geoms(name, density, link=0), mesh.solid
     else:
@@ -236,8 +237,10 @@ def _look(name: str, morph: morphs.Morph, geom: Geom) -> VisualGeom:
     look = VisualGeom(name=name, type=geom.type, link=0, size=geom.size)
     if isinstance(morph, morphs.Mesh):
         from .appearance import read_pieces
+        from .mesh_file import MeshFile
 
-        look = look.replace(size=morph.scale, pieces=read_pieces(existing(morph.file)))
+        file = MeshFile(existing(morph.file), morph.file_meshes_are_zup)
+        look = look.replace(size=morph.scale, pieces=read_pieces(file))
     elif isinstance(morph, morphs.Terrain):
         look = look.replace(pos=geom.pos, **terrain_look(geom))
     return look

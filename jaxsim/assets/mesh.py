@@ -1,46 +1,83 @@
 """Reading the triangles of a mesh file."""
 
-from pathlib import Path
-from typing import Any
+import io
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 import trimesh
 
 from ..errors import AssetError
+from .mesh_file import MeshFile
+from .mesh_formats import prepared
+from .xml import decoded
 
 
-def open_mesh(path: Path, *, materials: bool, **options: bool) -> tuple[Any, float]:
-    """A `trimesh.Scene`, and its unit in metres. Only a COLLADA file states one."""
-    kind = path.suffix[1:].lower()
+class _Beside(trimesh.resolvers.FilePathResolver):
+    def __init__(self, file: MeshFile) -> None:
+        super().__init__(str(file.path))
+        self._file = file
+
+    def get(self, name: str) -> bytes:
+        data = self._file.get(name)
+        return decoded(data).encode() if name.lower().endswith(".mtl") else data
+
+
+class Part(NamedTuple):
+    vertices: np.ndarray
+    faces: np.ndarray
+    visual: Any  # trimesh's
+
+
+def _moved(mesh: Any, pose: np.ndarray) -> Part:
+    if mesh.vertices.shape[1:] != (3,) or mesh.faces.shape[1:] != (3,):
+        raise ValueError("it has vertices or faces that are not three numbers")
+    faces = np.asarray(mesh.faces)
+    if faces.min() < 0 or faces.max() >= len(mesh.vertices):
+        raise ValueError("it has a face with a vertex that it lacks")
+    vertices = np.asarray(mesh.vertices) @ pose[:, :3].T + pose[:, 3]
+    return Part(vertices, faces[:, ::-1] if np.linalg.det(pose[:, :3]) < 0 else faces, mesh.visual)
+
+
+def read_parts(file: MeshFile, *, materials: bool, **options: bool) -> list[Part]:
+    """Each use of each part, where its nodes put it, in metres, z up."""
+    if file.kind == "dae":  # a part that is broken may be left out of a look, but not of a body
+        options["ignore_broken"] = materials
     try:
-        scene = trimesh.load_scene(path, file_type=kind, skip_materials=not materials, **options)
-        stated = kind == "dae" and scene.units
-        return scene, trimesh.units.unit_conversion(scene.units, "meters") if stated else 1.0
+        data, unit, up = prepared(file.data, file.kind, materials)
+        with warnings.catch_warnings(action="ignore"):  # the parsers' own, of NumPy's ways
+            scene = trimesh.load_scene(
+                io.BytesIO(data), file.kind, _Beside(file), skip_materials=not materials, **options
+            )
+            placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
+            parts = [(pose, scene.geometry[name]) for pose, name in placed]
+            turn = unit * file.turn(up)
+            return [
+                _moved(part, turn @ pose[:3])
+                for pose, part in parts
+                if isinstance(part, trimesh.Trimesh) and len(part.faces)
+            ]
     except Exception as error:  # each format's parser has errors of its own
         raise AssetError(
-            f"{path} cannot be read as a mesh ({error}). Export it as OBJ, STL, PLY, GLB or DAE."
+            f"{file.path} cannot be read as a mesh ({error}). Export it as OBJ, STL, PLY, glTF, "
+            "GLB or DAE."
         ) from error
 
 
 def read_surface(
-    path: Path, scale: np.ndarray, *, as_written: bool = False
+    file: MeshFile, scale: np.ndarray, *, as_written: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices and faces of all its parts. The file's unit is applied before `scale`.
+    """The vertices and faces of all its parts. `scale` is applied after its unit and up axis.
 
     No vertex is merged or dropped, since trimesh would drop NaN ones with their faces. With
     `as_written`, none is moved in the order either.
     """
     options = {"maintain_order": True} if as_written else {}
-    scene, unit = open_mesh(path, materials=False, process=False, **options)
-    for part in scene.geometry.values():
-        part.visual = (
-            trimesh.visual.ColorVisuals()
-        )  # or joining the parts would pack their textures
-    mesh = scene.to_mesh()
-    vertices = np.asarray(mesh.vertices).reshape(-1, mesh.vertices.shape[-1] or 3)
-    if vertices.shape[1] != 3:
-        raise AssetError(f"{path} has vertices that are not three numbers. Export it again.")
-    return vertices * unit * scale, np.asarray(mesh.faces)
+    parts = read_parts(file, materials=False, process=False, **options)
+    starts = np.cumsum([0] + [len(part.vertices) for part in parts])
+    vertices = np.concatenate([np.zeros((0, 3)), *(part.vertices for part in parts)])
+    faces = [np.zeros((0, 3), int), *(part.faces + start for part, start in zip(parts, starts))]
+    return vertices * scale, np.concatenate(faces)
 
 
 def require_faces(vertices: np.ndarray, faces: np.ndarray, source: str) -> None:

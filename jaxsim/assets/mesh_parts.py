@@ -9,16 +9,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from .hulls import hull_of, outward_faces
+from .moments import Moments
 from .winding import is_inside, oriented
 
 _SAME = 1e-6  # of the mesh's size: vertices that are nearer are one
 _WIDEST_LIDS = 0.6  # of a part's area. A hemisphere's lid is 0.5, and a flat patch's is 1
-
-
-class Moments(NamedTuple):
-    volume: float
-    centroid: np.ndarray
-    spread: np.ndarray  # the mean of r r^T about the centroid
 
 
 class Part(NamedTuple):

@@ -37,13 +37,13 @@ def _crawl(root: Path) -> Iterator[Path]:
             yield Path(folder)
 
 
-def _in_any_case(path: Path) -> Path | None:
+def in_any_case(path: Path) -> Path | None:
     """The one path that differs from it only in case, which Windows would open."""
     if os.path.exists(path):
         return path
-    if path.parent == path or not (folder := _in_any_case(path.parent)):
+    if not 1 < len(path.parts) < 100 or not (folder := in_any_case(path.parent)):
         return None
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):
         alike = [name for name in os.listdir(folder) if name.lower() == path.name.lower()]
         return folder / alike[0] if len(alike) == 1 else None
     return None
@@ -95,5 +95,5 @@ class Finder:
     def find(self, filename: str) -> Path | None:
         if exact := next(filter(os.path.isfile, self.places(filename)), None):
             return exact
-        alike = (_in_any_case(place) for place in self.places(filename) if len(place.parts) < 100)
+        alike = (in_any_case(place) for place in self.places(filename))
         return next((path for path in alike if path and os.path.isfile(path)), None)

@@ -9,10 +9,7 @@ from ..description import Geom, Hull
 from ..errors import AssetError
 from ..morphs import FileMorph
 from ..solvers.geometry.shapes import ShapeType
-from . import hulls
-from .decomposition import convex_pieces
-from .mesh import require_faces
-from .mesh_parts import Moments, containers, hull_moments, solid_moments, split
+from .moments import Moments
 from .rotations import to_matrix
 
 # Both are shares of the mesh's longest side.
@@ -71,6 +68,11 @@ def rigid_mesh(
     vertices: np.ndarray, faces: np.ndarray, source: str, morph: FileMorph, decompose: bool
 ) -> RigidMesh:
     """A lone piece has the moments of the mesh, and each of several has those of its own hull."""
+    from . import hulls  # trimesh is slow to import, and a cached mesh needs none of these
+    from .decomposition import convex_pieces
+    from .mesh import require_faces
+    from .mesh_parts import containers, hull_moments, solid_moments, split
+
     require_faces(vertices, faces, source)
     used = vertices[np.unique(faces)]
     origin, half = _box(used)

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from ..errors import AssetError, listing
 from ..morphs import URDF
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
+from .mesh_cache import cached_body, cached_look
+from .mesh_file import MeshFile
 from .packages import Finder
+from .rigid_mesh import RigidMesh
 from .rotations import from_euler, multiply
 from .urdf_remarks import Remarks
 from .urdf_tree import Node
 from .xml import LARGEST, Element
-
-if TYPE_CHECKING:
-    from .rigid_mesh import RigidMesh
 
 # PyBullet's <contact>: the field of a geom for each coefficient, and the `condim` that it needs.
 _CONTACT = {
@@ -101,6 +101,12 @@ def _file(element: Element, finder: Finder, what: str, switch: str) -> Path:
     )
 
 
+def _opened(path: Path, morph: URDF) -> MeshFile:
+    """ROS ignores the up axis of a COLLADA file, and so robots are drawn to suit that."""
+    as_drawn = morph.file_meshes_are_zup is None and path.suffix.lower() == ".dae"
+    return MeshFile(path, as_drawn or morph.file_meshes_are_zup)
+
+
 class Collisions:
     """Reads each link's shapes when they are asked for, and each mesh once."""
 
@@ -134,15 +140,12 @@ class Collisions:
                 fields |= {field: value, "condim": max(condim, fields.get("condim", 3))}
         return fields
 
-    def _mesh(self, shape: Element, scale: np.ndarray, decompose: bool) -> "RigidMesh":
-        from .mesh import read_surface  # trimesh is slow to import
-        from .rigid_mesh import rigid_mesh
-
+    def _mesh(self, shape: Element, scale: np.ndarray, decompose: bool) -> RigidMesh:
         path = _file(shape, self._finder, "collision mesh", "collision")
         if (key := (path, *scale, decompose)) not in self._meshes:
             try:
-                surface = read_surface(path, scale)
-                self._meshes[key] = rigid_mesh(*surface, str(path), self._morph, decompose)
+                file = _opened(path, self._morph)
+                self._meshes[key] = cached_body(file, scale, self._morph, decompose)
             except AssetError as error:
                 raise shape.error(str(error)) from error
         return self._meshes[key]
@@ -207,11 +210,13 @@ class _Visuals:
         return self._paints.get(material)
 
     def _pieces(self, shape: Element) -> tuple[Piece, ...]:
-        from .appearance import read_pieces
+        from .appearance import lack_of
 
         path = _file(shape, self._finder, "visual mesh", "visualization")
         if path not in self._meshes:
-            self._meshes[path] = read_pieces(path)
+            self._meshes[path] = cached_look(file := _opened(path, self._morph))
+            if lack := lack_of(file):
+                self._remarks.unseen(lack)
         return self._meshes[path]
 
     def read(self, visual: Element, name: str, link: int) -> VisualGeom | None:

@@ -25,7 +25,7 @@ _UNREAD = re.compile(
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
-def _decoded(data: bytes) -> str:
+def _as_text(data: bytes) -> str:
     """As Unicode if it is that, or else as it declares, or else as Latin-1."""
     try:
         return data.decode(json.detect_encoding(data))  # its test of the first bytes suits XML too
@@ -37,8 +37,18 @@ def _decoded(data: bytes) -> str:
         return data.decode("latin-1")
 
 
+def decoded(data: bytes) -> str:
+    """The text of a file, whatever its encoding, line ends and padding."""
+    text = _as_text(data).replace("\r\n", "\n").replace("\r", "\n")
+    return text.rstrip("\0\x1a \t\n").lstrip("\ufeff")
+
+
+def elements_only(text: str) -> str:
+    """Each stays on the line where it was."""
+    return _UNREAD.sub(lambda match: "\n" * match[0].count("\n"), text)
+
+
 def read_xml(path: Path) -> str:
-    """The text of its elements alone, each on the line where it was."""
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -50,8 +60,7 @@ def read_xml(path: Path) -> str:
             f"{path}, line {line}: the file goes on past the limit of {MOST_BYTES >> 20} MiB. "
             "Divide it into several robots."
         )
-    text = re.sub(r"\r\n?", "\n", _decoded(data)).rstrip("\0\x1a \t\n").lstrip("\ufeff")
-    return _UNREAD.sub(lambda match: "\n" * match[0].count("\n"), text)
+    return elements_only(decoded(data))
 
 
 @dataclass(frozen=True)

@@ -82,11 +82,18 @@ class Nowhere(Morph):
 
 
 class Mesh(FileMorph):
-    """A mesh file. A rigid one collides as convex pieces. Cloth is its faces; others fill it."""
+    """A mesh file. A rigid one collides as convex pieces. Cloth is its faces; others fill it.
+
+    Attributes:
+        scale: Along x, y and z, once the mesh is in metres with z up.
+        file_meshes_are_zup: True takes the axes as they are, and False turns y up to z. None asks
+            the format: y is up in glTF, a DAE file says which, and z is up in the others.
+    """
 
     scale: Annotated[
         Extents, BeforeValidator(lambda s: s if hasattr(s, "__len__") else (s, s, s))
     ] = (1.0, 1.0, 1.0)
+    file_meshes_are_zup: bool | None = None
 
     @model_validator(mode="before")
     @classmethod

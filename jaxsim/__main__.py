@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .commands.text import plain
 from .errors import JaxsimError, JaxsimWarning
 
 
@@ -14,6 +15,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"needs a positive whole number, but got {text!r}")
     return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.replace(":=", "=", 1).partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"needs NAME=VALUE, but got {text!r}")
+    return name, value
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,6 +34,13 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--starts", type=_positive, default=16, help="sequences in the batch (16)")
     demo.add_argument("--seed", type=int, default=0, help="of the starting controls (0)")
     demo.add_argument("--out", type=Path, default=Path("demo-output"), help="folder (demo-output)")
+    summary = "Print a robot file's tree and masses, each repair, and each thing ignored."
+    check = commands.add_parser("check", help=summary, description=summary)
+    check.add_argument("robot", type=Path, metavar="ROBOT", help="URDF, xacro or MJCF")
+    check.add_argument("--fixed", action="store_true", help="hold its base in place")
+    pairs: Any = {"type": _pair, "action": "append", "default": []}
+    check.add_argument("--package", metavar="NAME=FOLDER", help="where a package is", **pairs)
+    check.add_argument("--arg", metavar="NAME=VALUE", help="an argument for xacro", **pairs)
     for name, files, summary in (
         ("info", ["FILE"], "Say what a saved scene, checkpoint or trajectory holds."),
         (
@@ -46,6 +61,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "check":
+        from .commands import check
+
+        packages, xacro_args = dict(arguments.package), dict(arguments.arg)
+        return check.run(arguments.robot, arguments.fixed, packages, xacro_args)
     if arguments.command != "demo":
         from .commands import diff, info, verify
 
@@ -57,8 +77,12 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _complain(text: str) -> None:
+    print("\n".join(map(plain, f"jaxsim: {text}".split("\n"))), file=sys.stderr)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"jaxsim: warning: {message}", file=sys.stderr)
+    _complain(f"warning: {message}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -69,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             return _run(arguments)
     except (JaxsimError, OSError) as error:
-        print(f"jaxsim: {error}", file=sys.stderr)
+        _complain(str(error))
         return 2 if arguments.command == "diff" else 1
 
 

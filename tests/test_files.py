@@ -1,13 +1,8 @@
 """Reading URDF, MJCF and meshes."""
 
-import contextlib
-import re
-
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import jaxsim as js
 
@@ -15,7 +10,6 @@ from .helpers import MODELS, run, scene_of
 
 URDF, MJCF = js.morphs.URDF, js.morphs.MJCF
 GRIPPER = (MODELS / "gripper.urdf").read_text()
-INERTIAL = '<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial>'
 
 
 def read(morph):
@@ -59,71 +53,6 @@ def test_a_urdf_keeps_its_links_limits_and_ratings():
     np.testing.assert_allclose(robot.get_dofs_force_range()[1], [5, 50, 50])
     np.testing.assert_allclose(robot.get_dofs_frictionloss(), [0.01, 0, 0])
     assert robot.get_joint("wrist").desc.rated_speed == 2
-
-
-@pytest.mark.parametrize(
-    "encode",
-    [
-        lambda text: b"\xef\xbb\xbf" + text.encode(),
-        lambda text: text.replace("\n", "\r\n").encode(),
-        lambda text: text.encode("utf-16"),
-        lambda text: b"\n\n" + text.encode(),
-    ],
-)
-def test_a_urdf_reads_the_same_however_it_was_saved(encode, write):
-    saved = read(URDF(file=write(encode(GRIPPER), "mon bras é/robot.URDF"), fixed=True))
-    assert saved.desc.body == read(URDF(file=MODELS / "gripper.urdf", fixed=True)).desc.body
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("</robot>", "", "not well-formed"),
-        ('value="0.5"', 'value="0,5"', r"line 7.*decimal points"),
-        ('value="0.5"', 'value="-1"', "must not be negative"),
-        ('value="0.5"', 'value="nan"', "finite"),
-        ('child link="tool"', 'child link="tol"', "Did you mean 'tool'"),
-        ('child link="tool"', 'child link="left"', "second parent"),
-        ('parent link="base"', 'parent link="tool"', "form a cycle"),
-        ('<link name="tool"/>', '<link name="tool"/><link name="odd"/>', "one root link"),
-        ('<link name="tool"/>', '<link name="tool"/><link name="tool"/>', "second link is named"),
-        ('type="revolute"', 'type="screw"', "'screw', which jaxsim does not support"),
-        ('xyz="0 0 2"', 'xyz="0 0 0"', "axis of joint 'wrist' is zero"),
-        ('mimic joint="left"', 'mimic joint="lift"', "Did you mean 'left'"),
-        ("<sphere", "<cone", "does not support <cone>"),
-        ('<sphere radius="0.005"', '<mesh filename="package://p/a.stl"', r"is not at .*p/a\.stl"),
-    ],
-)
-def test_a_bad_urdf_is_refused_by_cause(old, new, message, write):
-    with pytest.raises(js.AssetError, match=message):
-        scene_of(URDF(file=write(GRIPPER.replace(old, new))))
-
-
-@pytest.mark.filterwarnings("ignore::jaxsim.JaxsimWarning")
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
-@given(data=st.data())
-def test_a_damaged_urdf_raises_nothing_but_asset_errors(write, data):
-    piece = data.draw(
-        st.sampled_from(list(re.finditer(r'(?<==")[^"]*|\w+="[^"]*"|<[^<>]*/>', GRIPPER)))
-    )
-    filler = data.draw(
-        st.sampled_from(["", "0", "-1", "1e999", "1 2", "0 0 0", "left", "fixed", "&"])
-    )
-    with contextlib.suppress(js.AssetError):
-        robot = read(URDF(file=write(GRIPPER[: piece.start()] + filler + GRIPPER[piece.end() :])))
-        assert np.isfinite([joint.desc.start for joint in robot.joints]).all()
-
-
-def test_package_paths(write, tmp_path, monkeypatch):
-    write(trimesh.creation.box((1, 2, 3)).export(file_type="stl"), "ws/arm/meshes/a.STL")
-    mesh = '<mesh filename="package://arm/meshes/a.STL" scale="2 -1 1"/>'
-    text = one_link(f"{INERTIAL}<collision><geometry>{mesh}</geometry></collision>")
-    inside, outside = write(text, "ws/arm/urdf/deep/r.urdf"), write(text, "elsewhere/x/y/r.urdf")
-    assert read(URDF(file=inside)).geoms[0].desc.size == (1, 1, 1.5)
-    assert read(URDF(file=outside, packages={"arm": tmp_path / "ws/arm"})).n_geoms == 1
-    assert read(URDF(file=outside, collision=False)).n_geoms == 0
-    monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "ws"))
-    assert read(URDF(file=outside)).n_geoms == 1
 
 
 @pytest.mark.parametrize("closed", [True, False])

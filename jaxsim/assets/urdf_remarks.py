@@ -122,7 +122,7 @@ class Remarks:
         if self._looks:
             yield (
                 f"{len(self._looks)} visual shapes or materials are left out, which does not "
-                f"change the physics. The first: {self._looks[0]}"
+                f"change the physics; `jaxsim check` lists them. The first: {self._looks[0]}"
             )
 
     def warn(self) -> None:

@@ -50,8 +50,8 @@ def _size(shape: Element) -> np.ndarray:
             return np.array([shape.number(axis) for axis in "abc"])
         case "plane":
             return np.zeros(3)
-        case "mesh" if len(shape.node.get("scale", "").split()) == 1:
-            return shape.numbers("scale", 1).repeat(3)
+        case "mesh" if len(set(words := shape.node.get("scale", "").split())) == 1:
+            return shape.numbers("scale", len(words))[:1].repeat(3)  # uniform, whatever the count
         case "mesh":
             return shape.numbers("scale", 3, (1, 1, 1))
     raise shape.error(

@@ -22,13 +22,14 @@ USE_XACRO = "To expand it, end the file's name in .xacro, or pass xacro_args={} 
 _UNREAD = re.compile(
     r"<!--.*?(?:-->|\Z)|<\?xml\s.*?(?:\?>|\Z)|<!DOCTYPE[^\[>]*(?:\[.*?(?:\]\s*>|\Z)|>|\Z)", re.S
 )
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf|ucs)([\w.-]+)""", re.I)
 
 
 def _as_text(data: bytes) -> str:
     """As Unicode if it is that, or else as it declares, or else as Latin-1."""
+    unicode = json.detect_encoding(data)  # its test of the first bytes suits any text
     try:
-        return data.decode(json.detect_encoding(data))  # its test of the first bytes suits XML too
+        return data.decode(unicode, "strict" if unicode.startswith("utf-8") else "replace")
     except UnicodeError:
         declared = _DECLARED.match(data)
     try:
@@ -40,7 +41,7 @@ def _as_text(data: bytes) -> str:
 def decoded(data: bytes) -> str:
     """The text of a file, whatever its encoding, line ends and padding."""
     text = _as_text(data).replace("\r\n", "\n").replace("\r", "\n")
-    return text.rstrip("\0\x1a \t\n").lstrip("\ufeff")
+    return text.rstrip("\0\x1a\ufffd \t\n").lstrip("\ufeff")
 
 
 def elements_only(text: str) -> str:

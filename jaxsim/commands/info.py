@@ -11,7 +11,8 @@ from ..io.archive import Archive, reading
 from ..io.arrays import named
 from ..io.container import Channel
 from ..solvers.core.status import Status
-from .opening import counted, opened
+from .opening import opened
+from .text import counted
 
 _SHORT: Any = {"float": "{:g}".format}
 

@@ -28,7 +28,3 @@ def state_of(archive: Archive, frame: int) -> SimState:
         return (
             bare_state(archive) if archive.manifest.kind == "state" else archive.host_state(frame)
         )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

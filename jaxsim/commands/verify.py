@@ -19,7 +19,8 @@ from ..sim.model import Model
 from ..sim.state import SimState
 from ..sim.step import step
 from ..sim.trees import states_equal, take
-from .opening import counted, opened, state_of
+from .opening import opened, state_of
+from .text import counted
 
 _ROUNDING = {"float32": 1e-3, "float64": 1e-9}  # in one step, relative to an array's largest value
 

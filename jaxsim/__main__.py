@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--out", type=Path, default=Path("demo-output"), help="folder (demo-output)")
     summary = "Print a robot file's tree and masses, each repair, and each thing ignored."
     check = commands.add_parser("check", help=summary, description=summary)
-    check.add_argument("robot", type=Path, metavar="ROBOT", help="URDF, xacro or MJCF")
+    check.add_argument("robot", type=Path, metavar="ROBOT", help="URDF, xacro, MJCF or USD")
     check.add_argument("--fixed", action="store_true", help="hold its base in place")
     pairs: Any = {"type": _pair, "action": "append", "default": []}
     check.add_argument("--package", metavar="NAME=FOLDER", help="where a package is", **pairs)

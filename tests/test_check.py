@@ -79,3 +79,14 @@ def test_what_is_no_robot_is_refused(check, write):
     ):
         status, lines, err = check(*arguments)
         assert (status, lines) == (1, []) and message in err
+
+
+def test_it_reads_usd(check, write):
+    stage = """#usda 1.0
+    (metersPerUnit = 1; upAxis = "Z")
+    def Sphere "ball" (apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsCollisionAPI", "PhysicsMassAPI"])
+    {
+        float physics:mass = 3
+    }"""
+    status, lines, _ = check(write(stage, "a.USDA"))
+    assert status == 0 and lines[0].endswith("USD, 1 link, 1 joint, 6 dofs, 3 kg")

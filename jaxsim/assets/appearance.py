@@ -43,35 +43,40 @@ def _piece(vertices: np.ndarray, faces: np.ndarray, visual: Any) -> Piece:
     import trimesh
 
     look: dict[str, Any] = {}
-    if visual.kind == "texture":
+    kind = visual.kind if visual else None
+    if kind == "texture":
         if visual.uv is not None and len(visual.uv) == len(vertices):
             look["uv"] = Data(np.asarray(visual.uv)[:, :2] * (1, -1) + (0, 1), np.float32)
         if "color" in visual.vertex_attributes:
             look["colors"] = Data(trimesh.visual.to_rgba(visual.vertex_attributes["color"]))
         look["paint"] = _paint(visual.material, "uv" in look)
-    elif visual.kind == "face":  # each face needs corners of its own
+    elif kind == "face":  # each face needs corners of its own
         look["colors"] = Data(visual.face_colors.repeat(3, axis=0), np.uint8)
         vertices, faces = vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3)
-    elif visual.kind == "vertex":
+    elif kind == "vertex":
         look["colors"] = Data(visual.vertex_colors, np.uint8)
     return Piece(vertices=Data(vertices, np.float32), faces=Data(faces, np.int32), **look)
 
 
 def pieces_of(file: MeshFile) -> tuple[Piece, ...]:
-    """One piece for each part of the file that has a material of its own."""
+    """One piece for each part that has a material of its own. With a bad one, all are bare."""
     from .mesh import read_parts  # trimesh is slow to import
 
     try:
         pieces = tuple(_piece(*part) for part in read_parts(file, materials=True))
-    except _BAD_IMAGE as error:  # images are decoded only now
-        raise AssetError(f"{file.path} has a bad material ({error}). Export it again.") from None
+    except (AssetError, *_BAD_IMAGE):  # images are decoded only now
+        parts = read_parts(file, materials=False)
+        pieces = tuple(_piece(vertices, faces, None) for vertices, faces, _ in parts)
+        file.has_bad_materials = True
     if not pieces:
         raise AssetError(f"{file.path} has no faces. Export it again.")
     return pieces
 
 
 def lack_of(file: MeshFile) -> str | None:
-    """Once it has been read: a sentence on the materials and textures that were not found."""
+    """Once it has been read: a sentence on the materials and textures that it lacks."""
+    if file.has_bad_materials:
+        return f"{file.path} is shown bare, since one of its materials is broken. Export it again."
     if missing := [name for name, digest in file.named.items() if not digest]:
         return f"{file.path} is shown without {listing(missing)}. Put that beside it."
     return None

@@ -41,8 +41,8 @@ def _moved(mesh: Any, pose: np.ndarray) -> Part:
 
 def read_parts(file: MeshFile, *, materials: bool, **options: bool) -> list[Part]:
     """Each use of each part, where its nodes put it, in metres, z up."""
-    if file.kind == "dae":  # a part that is broken may be left out of a look, but not of a body
-        options["ignore_broken"] = materials
+    if file.kind == "dae":  # or trimesh would leave out what is broken, and not say so
+        options.setdefault("ignore_broken", False)
     try:
         data, unit, up = prepared(file.data, file.kind, materials)
         with warnings.catch_warnings(action="ignore"):  # the parsers' own, of NumPy's ways

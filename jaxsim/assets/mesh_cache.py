@@ -63,11 +63,12 @@ def _cached(file: MeshFile, kind: str, settings: object, make: Callable[[], Any]
     key = hashlib.sha256(repr((_code(), file.kind, file.zup, settings)).encode() + file.data)
     kept = cache_folder() / kind / f"{key.hexdigest()}.npz"
     with contextlib.suppress(Exception):  # whatever is wrong with it, it can be made again
-        value, named = _unpacked(kept.read_bytes())
+        value, named, has_bad_materials = _unpacked(kept.read_bytes())
         if file.still_names(dict(named)):
+            file.has_bad_materials = has_bad_materials
             return value
     file.named.clear()
-    data = _packed([make(), list(file.named.items())])
+    data = _packed([make(), list(file.named.items()), file.has_bad_materials])
     keep(data, kept, "A robot's meshes")
     return _unpacked(data)[0]
 

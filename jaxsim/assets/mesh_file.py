@@ -39,6 +39,7 @@ class MeshFile:
         self.path, self.zup, self.kind = path, zup, path.suffix[1:].lower()
         self.data = _read(path)
         self.named: dict[str, str] = {}  # the digest of each file asked for; "" if it is missing
+        self.has_bad_materials = False
 
     def turn(self, stated_up: str) -> np.ndarray:
         return TO_Z_UP[stated_up if self.zup is None else "Z" if self.zup else "Y"]

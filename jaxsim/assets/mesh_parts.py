@@ -108,12 +108,17 @@ def containers(parts: list[Part]) -> list[list[int]]:
         if len(outer.lids) or not outer.encloses:
             continue
         inner = np.flatnonzero(((low > low[k]) & (high < high[k])).all(axis=1))
-        if len(inner):
-            probes = [parts[i].vertices[:: len(parts[i].vertices) // 200 + 1] for i in inner]
-            mesh = trimesh.Trimesh(outer.vertices, outer.faces, process=False)
-            inside = is_inside(mesh, np.concatenate(probes))
-            for i, own in zip(inner, np.split(inside, np.cumsum([len(p) for p in probes]))):
-                found[i] += [k] * bool(own.all())
+        for n_probes in (8, 200):  # a few rule most out
+            if len(inner):
+                probes = [
+                    parts[i].vertices[:: len(parts[i].vertices) // n_probes + 1] for i in inner
+                ]
+                mesh = trimesh.Trimesh(outer.vertices, outer.faces, process=False)
+                inside = is_inside(mesh, np.concatenate(probes))
+                ends = np.cumsum([len(own) for own in probes])
+                inner = inner[[own.all() for own in np.split(inside, ends[:-1])]]
+        for i in inner:
+            found[i].append(k)
     return found
 
 

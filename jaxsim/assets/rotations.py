@@ -1,26 +1,39 @@
-"""Rotations on the host, in float64, as wxyz."""
-
-from typing import Any
+"""Rotations on the host, in float64, as wxyz. SciPy's are slow to import, and to call."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 
-def _rotation() -> Any:
-    from scipy.spatial.transform import Rotation  # slow to import, so not at start-up
-
-    return Rotation
+def _unit(wxyz: ArrayLike) -> np.ndarray:
+    quat = np.asarray(wxyz, float)
+    if not (norm := np.linalg.norm(quat)) > 0:
+        raise ValueError(f"the quaternion {quat} is no rotation")
+    return np.asarray(quat / norm)
 
 
 def from_euler(angles: ArrayLike) -> tuple[float, ...]:
     """Radians about the fixed x, y and z axes, in that order: URDF's roll, pitch and yaw."""
-    return tuple(_rotation().from_euler("xyz", angles).as_quat(scalar_first=True))
+    half = np.asarray(angles, float) / 2
+    (cx, cy, cz), (sx, sy, sz) = np.cos(half), np.sin(half)
+    return (
+        cx * cy * cz + sx * sy * sz,
+        sx * cy * cz - cx * sy * sz,
+        cx * sy * cz + sx * cy * sz,
+        cx * cy * sz - sx * sy * cz,
+    )
 
 
 def to_matrix(wxyz: ArrayLike) -> np.ndarray:
-    return np.asarray(_rotation().from_quat(np.array(wxyz), scalar_first=True).as_matrix())
+    w, x, y, z = _unit(wxyz)
+    return np.array(
+        [
+            [w * w + x * x - y * y - z * z, 2 * (x * y - w * z), 2 * (x * z + w * y)],
+            [2 * (x * y + w * z), w * w - x * x + y * y - z * z, 2 * (y * z - w * x)],
+            [2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z],
+        ]
+    )
 
 
 def multiply(a: ArrayLike, b: ArrayLike) -> np.ndarray:
-    first, second = (_rotation().from_quat(np.array(q), scalar_first=True) for q in (a, b))
-    return np.asarray((first * second).as_quat(scalar_first=True))
+    (s, u), (t, v) = ((quat[0], quat[1:]) for quat in (_unit(a), _unit(b)))
+    return np.array([s * t - u @ v, *(s * v + t * u + np.cross(u, v))])

@@ -25,10 +25,12 @@ def _kind_of(path: Path) -> Any:
     endings = [ending.lower() for ending in path.suffixes]
     if ".xacro" in endings or endings[-1:] == [".urdf"]:
         return morphs.URDF
+    if endings[-1:] and endings[-1] in (".usd", ".usda", ".usdc", ".usdz"):
+        return morphs.USD
     root = re.match(r"\s*<(\w+)", read_xml(path))
     if root and root[1] in ("robot", "mujoco"):
         return morphs.URDF if root[1] == "robot" else morphs.MJCF
-    raise AssetError(f"{path} is not a robot file. Give one in URDF, xacro or MJCF.")
+    raise AssetError(f"{path} is not a robot file. Give one in URDF, xacro, MJCF or USD.")
 
 
 def _joint(joint: Joint) -> str:

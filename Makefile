@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -33,6 +33,9 @@ benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed
 
 benchmark-coupled: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.coupled --peers $(VENV)-soft_peers/bin/python $(ARGS)
+
+benchmark-loading: $(VENV)/.has-examples
+	$(BIN)/python -m benchmarks.loading $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

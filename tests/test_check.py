@@ -84,7 +84,8 @@ def test_what_is_no_robot_is_refused(check, write):
 def test_it_reads_usd(check, write):
     stage = """#usda 1.0
     (metersPerUnit = 1; upAxis = "Z")
-    def Sphere "ball" (apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsCollisionAPI", "PhysicsMassAPI"])
+    def Sphere "ball" (apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsMassAPI",
+        "PhysicsCollisionAPI"])
     {
         float physics:mass = 3
     }"""

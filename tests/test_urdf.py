@@ -279,7 +279,8 @@ def test_planar_floating_and_spherical_joints_move_as_they_should(write):
 RICH = GRIPPER.replace(
     '<link name="tool"/>',
     '<link name="tool"><contact><restitution value="0.5"/></contact><visual><geometry><capsule '
-    'radius="1" length="1"/></geometry><material name="m"><color rgba="1 0 0 1"/></material></visual>'
+    'radius="1" length="1"/></geometry><material name="m"><color rgba="1 0 0 1"/></material>'
+    + "</visual>"
     + shape('<mesh filename="a.stl" scale="1 1 1"/>')
     + "</link>",
 )

@@ -54,8 +54,9 @@ class RigidOptions(Frozen):
         dt: The solver's own time step, which must divide `SimOptions.dt`. Inherited if unset.
         substeps: The same choice as a count. Inherited if unset.
         gravity: Inherited if unset.
-        integrator: "euler" is implicit in joint damping; "implicitfast" also in actuators and the
-            spin of lone free bodies; "implicit" also in Coriolis forces; "rk4" is explicit.
+        integrator: "euler" is implicit in joint damping; "implicitfast" also in actuators, tendons,
+            drag and the spin of lone free bodies; "implicit" also in Coriolis forces. "symplectic"
+            and "rk4" are explicit.
         contact_model: "coulomb" sticks and bounces. "mujoco" is soft, and is the default in a
             scene with an MJCF entity.
         contact_stiffness: For "coulomb", a contact's stiffness over its bodies' mass / dt^2.
@@ -65,10 +66,16 @@ class RigidOptions(Frozen):
         impratio: For "mujoco", how much stiffer friction is than the normal force.
         friction_mixing: How the frictions of two shapes combine.
         softness_mixing: For "mujoco", how the `solref` and `solimp` of two shapes combine.
+        noslip_iterations: For "mujoco", passes of a second solve that stops friction's creep.
+        safe_softness: Whether a soft constraint's time constant is raised to two steps.
+        fluid_density: Of the medium that all links move in, in kg/m^3. It drags, and does not buoy.
+        fluid_viscosity: Of that medium, in Pa s.
+        wind: The velocity of that medium.
+        max_dynamic_constraints: How many welds `add_weld_constraint` can hold at once.
         enable_collision: Whether anything collides.
         enable_self_collision: Whether links of one kinematic tree collide with each other.
         enable_neutral_collision: Whether a URDF's links collide even if they overlap at its start.
-        enable_joint_limit: Whether joint limits act.
+        enable_joint_limit: Whether the limits of joints and tendons act.
         max_contacts: The size of each environment's contact buffer. None chooses one at build.
         max_collision_pairs: How many nearby pairs each collider looks at in a step. A triangle of
             terrain under a shape counts as one. None chooses at build.
@@ -83,9 +90,9 @@ class RigidOptions(Frozen):
     dt: Positive | None = None
     substeps: Count | None = None
     gravity: Vector | None = None
-    integrator: Annotated[Literal["euler", "implicitfast", "implicit", "rk4"], _AnyCase] = (
-        "implicitfast"
-    )
+    integrator: Annotated[
+        Literal["symplectic", "euler", "implicitfast", "implicit", "rk4"], _AnyCase
+    ] = "implicitfast"
     contact_model: Literal["mujoco", "coulomb"] = "coulomb"
     contact_stiffness: Positive = 250.0
     friction_passes: Annotated[Count, Field(ge=2)] = 3
@@ -93,6 +100,12 @@ class RigidOptions(Frozen):
     impratio: Positive = 1.0
     friction_mixing: Literal["max", "geometric", "min"] = "max"
     softness_mixing: Literal["average", "series"] = "average"
+    noslip_iterations: Annotated[int, Field(ge=0)] = 0
+    safe_softness: bool = True
+    fluid_density: NonNegative = 0.0
+    fluid_viscosity: NonNegative = 0.0
+    wind: Vector = (0.0, 0.0, 0.0)
+    max_dynamic_constraints: Annotated[int, Field(ge=0)] = 0
     enable_collision: bool = True
     enable_self_collision: bool = True
     enable_neutral_collision: bool = False

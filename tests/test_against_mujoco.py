@@ -1,54 +1,15 @@
 """Single steps beside MuJoCo's C engine, from states along its own rollouts."""
 
-from types import SimpleNamespace
-
 import mujoco
 import numpy as np
 import pytest
 
 import jaxsim as js
 
-from .helpers import MODELS, gymnasium_file, mujoco_model, relative_error, scene_of
+from .helpers import MODELS, gymnasium_file, mujoco_model, scene_of
+from .mujoco_truth import compare, transitions
 
 LONG = pytest.mark.validate
-TOLERANCE = {"float64": 1e-5, "float32": 1e-3}
-
-
-def transitions(m, every, push=0.0):
-    """100 steps, `every` apart, under controls and pushes that change at each."""
-    d, rng, rows = mujoco.MjData(m), np.random.default_rng(0), []
-    low, high = np.where(m.actuator_ctrllimited[:, None], m.actuator_ctrlrange, (-1, 1)).T
-    for _ in range(100):
-        d.ctrl = 1.1 * rng.uniform(low, high)
-        d.xfrc_applied[1:] = push * m.body_mass[1:, None] * rng.normal(size=(m.nbody - 1, 6))
-        d.xfrc_applied[:, 3:] *= 0.02
-        mujoco.mj_step(m, d, every - 1)
-        before = d.qpos.copy(), d.qvel.copy(), d.ctrl.copy(), d.xfrc_applied.copy()
-        mujoco.mj_step(m, d)
-        limits = np.sum(d.efc_type == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT)
-        rows.append((*before, d.qpos.copy(), d.qvel.copy(), d.ncon, limits))
-    assert not d.warning.number.any()
-    names = ["qpos", "qvel", "ctrl", "wrench", "next_qpos", "next_qvel", "contacts", "limits"]
-    return SimpleNamespace(**dict(zip(names, map(np.array, zip(*rows)))))
-
-
-def compare(path, truth, precision, record_property, **options):
-    tolerance = 1e-14 if precision == "float64" else None
-    scene, robot = scene_of(js.morphs.MJCF(file=path), n_envs=100, tolerance=tolerance, **options)
-    robot.set_qpos(truth.qpos)
-    robot.set_qvel(truth.qvel)
-    if robot.n_actuators:
-        robot.control_actuators(truth.ctrl)
-    for link, wrench in zip(robot.links[::-1], truth.wrench.swapaxes(0, 1)[::-1]):
-        if wrench.any():
-            link.apply_external_force(wrench[:, :3])
-            link.apply_external_torque(wrench[:, 3:])
-    scene.step()
-    error = relative_error(robot.get_qvel(), truth.next_qvel)
-    worst = error.max() if precision == "float64" else np.percentile(error, 99)
-    record_property("velocity error", float(worst))
-    assert worst < TOLERANCE[precision]
-    assert relative_error(robot.get_qpos(), truth.next_qpos).max() < TOLERANCE[precision] / 10
 
 
 @pytest.mark.parametrize(

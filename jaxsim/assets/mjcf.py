@@ -1,5 +1,6 @@
 """MJCF files. MuJoCo's own compiler resolves defaults, units and inertias; it steps nothing."""
 
+import itertools
 import warnings
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..description import UNBOUNDED, Actuator, Coupling, Joint, Link, RigidBodies, Softness
+from ..description import UNBOUNDED, Joint, Keyframe, Link, RigidBodies, Softness
 from ..errors import AssetError, JaxsimWarning
 from ..morphs import MJCF
 from ..solvers.rigid.topology import JointType
-from .mjcf_geoms import SHAPES, read_geoms, read_pairs
-from .mjcf_support import name_of, unsupported
+from .mjcf_actuators import read_actuators, reflect_rotors
+from .mjcf_geoms import SHAPES, read_foils, read_geoms, read_pairs
+from .mjcf_options import apply_flags, read_options
+from .mjcf_support import is_disabled, name_of, remarks, unsupported
+from .mjcf_ties import anchors_to_world, read_ties
 from .mjcf_visuals import read_visuals
 from .rotations import to_matrix
 
@@ -27,7 +31,7 @@ def read_mjcf(
 
     Without `dynamics` it may have any masses and forces, and gives no actuator, coupling or option.
     """
-    spec, m = _compile(path, morph.fixed, dynamics)
+    spec, m, keyed = _compile(path, morph.fixed, dynamics)
     if dynamics and (features := unsupported(m, morph.collision)):
         raise AssetError(
             f"{path} uses features that jaxsim does not simulate: {'; '.join(features)}. "
@@ -36,25 +40,33 @@ def read_mjcf(
     if m.nbody == 1 and not m.ngeom:
         raise AssetError(f"{path} has no bodies or geoms. Load the file that includes it.")
     geoms = [g for g in range(m.ngeom) if m.geom_type[g] in SHAPES]
-    # The world is a link only if it has shapes. Other bodies are roots, so each can be moved alone.
-    skipped = 0 if 0 in m.geom_bodyid[geoms] else 1
+    # The world is a link only if it holds something. Other bodies are roots, so each moves alone.
+    skipped = 0 if 0 in m.geom_bodyid[geoms] or (dynamics and anchors_to_world(m)) else 1
+    if dynamics:
+        apply_flags(m)
+        reflect_rotors(m)
     shapes = read_geoms(spec, m, geoms, skipped, path, morph)
     firsts = {g: pieces[0] for g, pieces in shapes.items()}
+    mechanisms: dict[str, Any] = {}
+    if dynamics:
+        rows = dict(zip(shapes, itertools.accumulate(map(len, shapes.values()), initial=0)))
+        mechanisms = read_ties(m, rows, skipped) | read_actuators(m, skipped)
+        mechanisms["keyframes"] = _keyframes(keyed, m, skipped, len(mechanisms["actuators"]))
     body = RigidBodies(
         links=[_link(m, b, skipped) for b in range(skipped, m.nbody)],
         joints=[_joint(m, j, skipped) for j in range(m.njnt)],
         geoms=[geom for pieces in shapes.values() for geom in pieces],
         contact_pairs=read_pairs(m, shapes) if morph.collision else [],
         vgeoms=read_visuals(m, firsts) if morph.visualization else [],
-        actuators=[_actuator(m, a) for a in range(m.nactuator) if dynamics],
-        couplings=[_coupling(m, e) for e in range(m.neq) if dynamics and m.eq_active0[e]],
-        excludes=[
-            ((s >> 16) - skipped, (s & 0xFFFF) - skipped) for s in m.exclude_signature.tolist()
-        ],
+        foils=read_foils(m, skipped) if dynamics else [],
+        remarks=remarks(m),
+        **mechanisms,
+        excludes=[(a - skipped, b - skipped) for a, b in _excludes(m)],
+        parents_collide=is_disabled(m, "FILTERPARENT"),
         fixed_parents_collide=True,
         base=max(_base(m) - skipped, 0),
     )
-    return body, _options(m.opt) if dynamics else {}
+    return body, read_options(m) if dynamics else {}
 
 
 def _base(m: Any) -> int:
@@ -62,15 +74,16 @@ def _base(m: Any) -> int:
     return int(m.body_rootid[m.jnt_bodyid[0]]) if m.njnt else min(1, m.nbody - 1)
 
 
-def _compile(path: Path, fixed: bool, dynamics: bool) -> tuple[Any, Any]:
+def _compile(path: Path, fixed: bool, dynamics: bool) -> tuple[Any, Any, Any]:
+    """The spec, the model, and the model as it was before `fixed` took its keyframes."""
     try:
-        with warnings.catch_warnings(record=True) as remarks:
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             spec = mujoco.MjSpec.from_file(str(path))
             if not dynamics:  # the compiler refuses a moving body with no valid mass
                 spec.compiler.boundmass = spec.compiler.boundinertia = 1.0
                 spec.compiler.balanceinertia = True
-            m = spec.compile()
+            m = keyed = spec.compile()
             if fixed and m.njnt:
                 base = next(body for body in spec.bodies if body.id == _base(m))
                 for element in (*spec.keys, *base.joints):
@@ -80,32 +93,41 @@ def _compile(path: Path, fixed: bool, dynamics: bool) -> tuple[Any, Any]:
         hint = " With fixed=True the joints of the base are removed." if fixed else ""
         raise AssetError(f"{path} is not valid MJCF: {str(error).strip()}{hint}") from None
     # A deprecated attribute still has its effect, and is for the file's author to mend.
-    for remark in {str(r.message) for r in remarks if "deprecated" not in str(r.message)}:
+    for remark in {str(r.message) for r in caught if "deprecated" not in str(r.message)}:
         warnings.warn(f"{path}: {remark}", JaxsimWarning, stacklevel=2)
-    return spec, m
+    return spec, m, keyed
 
 
-def _options(option: Any) -> dict[str, dict[str, Any]]:
-    def word(enum: Any, value: int) -> str:
-        return str(enum(value).name.split("_", 1)[1].lower())
+def _excludes(m: Any) -> list[tuple[int, int]]:
+    """Those of the file; and since a mocap body counts as moving, it and its jointed children."""
+    pairs = [(s >> 16, s & 0xFFFF) for s in m.exclude_signature.tolist()]
+    weld = m.body_weldid
+    for root in () if is_disabled(m, "FILTERPARENT") else np.flatnonzero(m.body_mocapid >= 0):
+        children = np.flatnonzero(weld[m.body_parentid[weld]] == root).tolist()
+        pairs += itertools.product(np.flatnonzero(weld == root).tolist(), children)
+    return pairs
 
-    def enabled(flag: str) -> bool:
-        return not option.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}"))
 
-    gravity = tuple(option.gravity.tolist()) if enabled("GRAVITY") else (0.0, 0.0, 0.0)
-    return {
-        "sim": {"dt": option.timestep, "gravity": gravity},
-        "rigid": {
-            "contact_model": "mujoco",
-            "integrator": word(mujoco.mjtIntegrator, option.integrator),
-            "cone": word(mujoco.mjtCone, option.cone),
-            "impratio": option.impratio,
-            "friction_mixing": word(mujoco.mjtFricMix, option.fricmix),
-            "softness_mixing": word(mujoco.mjtSolMix, option.solmix),
-            "enable_collision": enabled("CONTACT"),
-            "enable_joint_limit": enabled("LIMIT"),
-        },
-    }
+def _keyframes(keyed: Any, m: Any, skipped: int, n_actuators: int) -> list[Keyframe]:
+    """Without the joints that `m` has lost, which are the first."""
+    return [
+        Keyframe(
+            name=name_of(keyed, "key", k),
+            qpos=keyed.key_qpos[k, keyed.nq - m.nq :],
+            qvel=keyed.key_qvel[k, keyed.nv - m.nv :],
+            ctrl=np.pad(keyed.key_ctrl[k], (0, n_actuators - m.nu)),
+            activation=keyed.key_act[k],
+            mocap=[
+                (int(b) - skipped, pos.tolist(), quat.tolist())
+                for b, pos, quat in zip(
+                    np.flatnonzero(m.body_mocapid >= 0),
+                    keyed.key_mpos[k].reshape(-1, 3),
+                    keyed.key_mquat[k].reshape(-1, 4),
+                )
+            ],
+        )
+        for k in range(keyed.nkey)
+    ]
 
 
 def _link(m: Any, b: int, skipped: int) -> Link:
@@ -119,6 +141,8 @@ def _link(m: Any, b: int, skipped: int) -> Link:
         com=m.body_ipos[b],
         inertia=axes @ np.diag(m.body_inertia[b]) @ axes.T,
         point_mass=m.body_simple[b] == _SLIDES_ONLY,
+        gravcomp=m.body_gravcomp[b],
+        principal_axes=m.body_iquat[b],
     )
 
 
@@ -137,37 +161,13 @@ def _joint(m: Any, j: int, skipped: int) -> Joint:
         armature=m.dof_armature[dof],
         damping=m.dof_damping[dof],
         stiffness=m.jnt_stiffness[j],
+        stiffness_powers=m.jnt_stiffnesspoly[j],
+        damping_powers=m.dof_dampingpoly[dof],
         frictionloss=m.dof_frictionloss[dof],
         friction_softness=Softness(solref=m.dof_solref[dof], solimp=m.dof_solimp[dof]),
         limit=m.jnt_range[j] if m.jnt_limited[j] else UNBOUNDED,
         limit_margin=m.jnt_margin[j],
         limit_softness=Softness(solref=m.jnt_solref[j], solimp=m.jnt_solimp[j]),
         actuator_force_range=m.jnt_actfrcrange[j] if m.jnt_actfrclimited[j] else UNBOUNDED,
-    )
-
-
-def _actuator(m: Any, a: int) -> Actuator:
-    joint = m.actuator_trnid[a, 0]
-    fixed_gain = m.actuator_gaintype[a] == mujoco.mjtGain.mjGAIN_FIXED
-    gain = m.actuator_gainprm[a, :3] * ((1, 0, 0) if fixed_gain else 1)
-    bias = m.actuator_biasprm[a, :3] * (m.actuator_biastype[a] == mujoco.mjtBias.mjBIAS_AFFINE)
-    servo = fixed_gain and gain[0] != 0 and bias[1] == -gain[0]
-    return Actuator(
-        name=name_of(m, "actuator", a),
-        joint=joint,
-        gear=m.actuator_gear[a],
-        gain=gain,
-        bias=bias,
-        ctrl_range=m.actuator_ctrlrange[a] if m.actuator_ctrllimited[a] else UNBOUNDED,
-        force_range=m.actuator_forcerange[a] if m.actuator_forcelimited[a] else UNBOUNDED,
-        wraps=bool(servo) and _JOINTS[m.jnt_type[joint]] == JointType.BALL,
-    )
-
-
-def _coupling(m: Any, e: int) -> Coupling:
-    return Coupling(
-        follower=m.eq_obj1id[e],
-        leader=m.eq_obj2id[e],
-        coefficients=m.eq_data[e, :5],
-        softness=Softness(solref=m.eq_solref[e], solimp=m.eq_solimp[e]),
+        self_lifting=m.jnt_actgravcomp[j],
     )

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from ..data import Data
-from ..description import ContactPair, Geom, Softness
+from ..description import ContactPair, Foil, Geom, Softness
 from ..errors import AssetError
 from ..morphs import MJCF
 from ..solvers.geometry.mass import moments
@@ -106,3 +106,23 @@ def read_pairs(m: Any, geoms: Mapping[int, Sequence[Geom]]) -> list[ContactPair]
         for p in range(m.npair)
         for first, second in itertools.product(rows[m.pair_geom1[p]], rows[m.pair_geom2[p]])
     ]
+
+
+def read_foils(m: Any, skipped: int) -> list[Foil]:
+    """The geoms with `fluidshape="ellipsoid"`."""
+
+    def foil(g: int) -> Foil:
+        kind, values = SHAPES[m.geom_type[g]], m.geom_fluid[g]
+        radii = m.geom_size[g, _SIZES.get(kind, [0, 1, 2])]
+        return Foil(
+            link=m.geom_bodyid[g] - skipped,
+            pos=m.geom_pos[g],
+            quat=m.geom_quat[g],
+            radii=radii + np.array([0, 0, radii[0] * (kind == ShapeType.CAPSULE)]),
+            drag=values[1:4],
+            lift=values[4:6],
+            added_mass=values[6:9],
+            added_inertia=values[9:12],
+        )
+
+    return [foil(g) for g in range(m.ngeom) if m.geom_fluid[g, 0] > 0 and m.geom_bodyid[g]]

@@ -6,14 +6,26 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from ..description import Remark
 from ..errors import listing
 
-# Flags that become options, or that leave the physics as it is.
-_ACCEPTED_FLAGS = {
-    *("CONTACT", "LIMIT", "GRAVITY"),
-    *("WARMSTART", "SENSOR", "MIDPHASE", "AUTORESET", "NATIVECCD", "ISLAND", "MULTICCD"),
-    *("ENERGY", "FWDINV", "INVDISCRETE"),
-}
+_REFUSED_FLAGS = "DIAGEXACT", "SPECULATIVE", "IPC"
+
+
+def word(enum: Any, value: int) -> str:
+    """Such as "hinge" for `mjJNT_HINGE`."""
+    return str(enum(value).name.split("_", 1)[1].lower())
+
+
+def is_disabled(m: Any, *flags: str) -> bool:
+    """Whether any of the flags is."""
+    return any(
+        m.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{f}")) for f in flags
+    )
+
+
+def _is_enabled(m: Any, flag: str) -> bool:
+    return bool(m.opt.enableflags & int(getattr(mujoco.mjtEnableBit, f"mjENBL_{flag}")))
 
 
 def name_of(m: Any, kind: str, index: int) -> str:
@@ -37,28 +49,22 @@ def _scene_features(m: Any) -> Iterator[str]:
     present = {
         "flex": m.nflex,
         "plugin": m.nplugin,
-        "fluid drag (option density or viscosity)": option.density or option.viscosity,
-        "option noslip_iterations": option.noslip_iterations,
-        "option actuatorgroupdisable": option.disableactuator,
         'option integrator="discrete"': option.integrator == mujoco.mjtIntegrator.mjINT_DISCRETE,
+        "option flag primalnoslip": option.noslip_iterations and _is_enabled(m, "PRIMALNOSLIP"),
+        "an anisotropic o_friction": _is_enabled(m, "OVERRIDE")
+        and (option.o_friction[[0, 3]] != option.o_friction[[1, 4]]).any(),
+        **{f"option flag {flag.lower()}": _is_enabled(m, flag) for flag in _REFUSED_FLAGS},
     }
     yield from (feature for feature, found in present.items() if found)
-    for bits, enum in (
-        (option.disableflags, mujoco.mjtDisableBit),
-        (option.enableflags, mujoco.mjtEnableBit),
-    ):
-        for name, bit in enum.__members__.items():
-            flag = name.partition("_")[2]
-            if flag and bits & int(bit) and flag not in _ACCEPTED_FLAGS:
-                yield f"option flag {flag.lower()}"
+
+
+def _in_tendons(m: Any, wraps: np.ndarray) -> np.ndarray:
+    """Which tendons have any of some path elements."""
+    return np.array([wraps[a : a + n].any() for a, n in zip(m.tendon_adr, m.tendon_num)], bool)
 
 
 def _element_features(m: Any, collision: bool) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each feature, the kind of element that has it, and which elements do."""
-    yield "mocap", "body", m.body_mocapid >= 0
-    yield "gravcomp", "body", m.body_gravcomp != 0
-    yield "polynomial stiffness", "joint", m.jnt_stiffnesspoly.any(axis=1)
-    yield "polynomial damping", "joint", m.dof_dampingpoly.any(axis=1)[m.jnt_dofadr]
     yield "plastic spring (springyield)", "joint", m.jnt_springyield != 0
 
     touches = collision & touching(m)
@@ -68,29 +74,21 @@ def _element_features(m: Any, collision: bool) -> Iterator[tuple[str, str, np.nd
     yield "adhesion", "pair", collision & (m.pair_adhesion != 0)
     yield "solreffriction", "pair", collision & m.pair_solreffriction.any(axis=1)
 
-    for name in ("limited", "stiffness", "damping", "frictionloss", "armature"):
-        yield f"tendon force ({name})", "tendon", getattr(m, f"tendon_{name}") != 0
-    polynomial = m.tendon_stiffnesspoly.any(axis=1) | m.tendon_dampingpoly.any(axis=1)
-    yield "tendon force (polynomial)", "tendon", polynomial
+    idlers = _among(m.wrap_type, mujoco.mjtWrap, "CYLINDER")
+    yield "plastic spring (springyield)", "tendon", m.tendon_springyield != 0
+    yield "spool", "tendon", _in_tendons(m, _among(m.wrap_type, mujoco.mjtWrap, "SPOOL"))
+    yield "wrapping chain", "tendon", _in_tendons(m, idlers & np.roll(idlers, 1))
+    yield "capstan friction", "tendon", _in_tendons(m, m.wrap_capstan != 0)
 
-    on_joint = _among(m.actuator_trntype, mujoco.mjtTrn, "JOINT", "JOINTINPARENT")
-    rotary = np.flatnonzero(_among(m.jnt_type, mujoco.mjtJoint, "FREE", "BALL"))
-    in_parent = _among(m.actuator_trntype, mujoco.mjtTrn, "JOINTINPARENT")
-    yield "jointinparent", "actuator", in_parent & np.isin(m.actuator_trnid[:, 0], rotary)
     yield "delay", "actuator", m.actuator_delay != 0
-    yield "several inputs", "actuator", m.actuator_ctrlnum != 1
-    yield "actuator armature", "actuator", m.actuator_armature != 0
-    yield "actuator damping", "actuator", (m.actuator_damping != 0) | m.actuator_dampingpoly.any(1)
-    for label, kind, values, enum, accepted in (
-        ("transmission", "actuator", m.actuator_trntype, mujoco.mjtTrn, on_joint),
-        ("activation dynamics", "actuator", m.actuator_dyntype, mujoco.mjtDyn, ("NONE",)),
-        ("gain", "actuator", m.actuator_gaintype, mujoco.mjtGain, ("FIXED", "AFFINE")),
-        ("bias", "actuator", m.actuator_biastype, mujoco.mjtBias, ("NONE", "AFFINE")),
-        ("equality", "equality", m.eq_type, mujoco.mjtEq, ("JOINT",)),
+    is_pid = _among(m.actuator_gaintype, mujoco.mjtGain, "PID")
+    yield "actearly with pid", "actuator", is_pid & m.actuator_actearly & (m.actuator_actnum > 0)
+    for label, values, enum in (
+        ("dynamics", m.actuator_dyntype, mujoco.mjtDyn),
+        ("gain", m.actuator_gaintype, mujoco.mjtGain),
+        ("bias", m.actuator_biastype, mujoco.mjtBias),
     ):
-        refused = ~(_among(values, enum, *accepted) if isinstance(accepted, tuple) else accepted)
-        for value in np.unique(values[refused]):
-            yield f"{enum(value).name.split('_', 1)[1].lower()} {label}", kind, values == value
+        yield f"user-defined {label}", "actuator", _among(values, enum, "USER")
 
 
 def unsupported(m: Any, collision: bool) -> list[str]:
@@ -101,3 +99,16 @@ def unsupported(m: Any, collision: bool) -> list[str]:
             names = (name_of(m, kind, i) for i in np.flatnonzero(mask).tolist())
             found.append(f"{feature} in {kind} {listing(names, most=3)}")
     return found
+
+
+def remarks(m: Any) -> list[Remark]:
+    """What has no part in the physics, and is left out."""
+    counts = {"camera": m.ncam, "light": m.nlight, "sensor": m.nsensor, "skin": m.nskin}
+    texts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
+    if m.opt.solver != mujoco.mjtSolver.mjSOL_NEWTON:
+        texts.append(f"the solver {word(mujoco.mjtSolver, m.opt.solver)}: Newton's method is used")
+    if m.opt.iterations != mujoco.MjOption().iterations:
+        texts.append(f"iterations={m.opt.iterations}: each step is solved to a tolerance")
+    if _is_enabled(m, "SLEEP"):
+        texts.append("the flag sleep: resting bodies are still simulated")
+    return [Remark(kind="ignored", text=text) for text in texts]

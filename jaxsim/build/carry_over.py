@@ -13,6 +13,7 @@ from ..sim.model import Model
 from ..sim.solvers import PARTS, row_kind
 from ..sim.state import SimState
 from ..solvers.core.pytree import declarations
+from ..solvers.rigid.welds import FREE
 
 T = TypeVar("T", Model, SimState)
 
@@ -46,6 +47,10 @@ def carry_over(
         kept, rank = np.asarray(before[path]), field.metadata["rank"]
         if [key.name for key in path[1:]] == ["attached", "link"]:
             kept = _new_links(old.layout, new.layout, names)[kept]
+        if [key.name for key in path[1:]] == ["dynamic_welds", "links"]:
+            rows = _new_links(old.layout, new.layout, names)
+            moved = np.where(kept < 0, kept, rows[kept.clip(-1)])
+            kept = np.where(((moved < 0) & (kept >= 0)).any(-1, keepdims=True), FREE, moved)
         batch = kept.shape[: kept.ndim - rank]
         if batch not in ((), (n_envs,)):
             warnings.warn(

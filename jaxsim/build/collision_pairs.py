@@ -67,7 +67,8 @@ def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
     if {(a.geom.link, b.geom.link), (b.geom.link, a.geom.link)} & set(a.entity.body.excludes):
         return False
     if a.body >= 0 and b.body >= 0:
-        adjacent = a.body in (b.body, b.parent) or b.body == a.parent
+        adjacent = a.body == b.parent or b.body == a.parent
+        adjacent = a.body == b.body or (adjacent and not a.entity.body.parents_collide)
         return not adjacent and (options.enable_self_collision or a.tree != b.tree)
     still, moving = (a, b) if a.body < 0 else (b, a)
     topology = a.entity.body.topology

@@ -13,19 +13,20 @@ from ..errors import AssetError, SceneError
 from ..options import RigidOptions, SceneOptions
 from ..solvers.rigid import model as rigid
 from ..solvers.rigid.coulomb_law import blank_memory
-from ..solvers.rigid.state import RigidSolverState
+from ..solvers.rigid.state import ControlMode, RigidSolverState
 from ..solvers.rigid.topology import JointType, Topology
-from . import rigid_geoms
+from . import rigid_geoms, rigid_mechanisms
 from .collision_pairs import find_pairs, listed_pairs
 from .contact_room import Room, arrange
 from .options import substeps
 from .rigid_geoms import column, softness
+from .rigid_mechanisms import if_any
 from .rigid_trees import merged, qpos_of, start_of
 
 DEFAULT_KP, DEFAULT_KV = 100.0, 10.0
 
 _ONLY = {
-    "mujoco": ("cone", "impratio", "softness_mixing"),
+    "mujoco": ("cone", "impratio", "softness_mixing", "noslip_iterations"),
     "coulomb": ("contact_stiffness", "friction_passes"),
 }
 
@@ -34,24 +35,31 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
     """How many rows of each kind the entity takes in the solver's arrays."""
     body, topology = entity.body, entity.body.topology
     kinds = ("links", "joints", "geoms", "actuators", "couplings")
+    rare = ("contact_pairs", *(kind for kind in RigidBodies.ROWS if kind not in kinds))
     return {
         "dofs": topology.n_dofs,
         "qs": topology.n_qs,
         **{kind: len(getattr(body, kind)) for kind in kinds},
         "mounts": len(topology.mounted_links),
-        **({"contact_pairs": len(body.contact_pairs)} if body.contact_pairs else {}),
+        **{kind: count for kind in rare if (count := len(getattr(body, kind)))},
     }
 
 
 def _dofs(joints: Sequence[description.Joint], topology: Topology) -> rigid.Dofs:
     rows = [joints[j] for j in topology.dof_joint]
-    driven: Any = (topology.dof_type != JointType.FREE).astype(float)
+    defaults = {"kp": DEFAULT_KP, "kv": DEFAULT_KV}
+    gains: Any = {
+        k: np.array([getattr(j.drive, k, usual * (j.type != JointType.FREE)) for j in rows], float)
+        for k, usual in defaults.items()
+    }
     scalars = ("armature", "damping", "stiffness", "frictionloss", "limit_margin")
     return rigid.Dofs(
         friction_softness=softness(rows, "friction_softness"),
         limit_softness=softness(rows, "limit_softness"),
-        kp=DEFAULT_KP * driven,
-        kv=DEFAULT_KV * driven,
+        **gains,
+        rated_speed=if_any(rows, "rated_speed", blank=math.inf),
+        stiffness_powers=if_any(rows, "stiffness_powers", 2),
+        damping_powers=if_any(rows, "damping_powers", 2),
         **{name: column(rows, name) for name in scalars},
         **{
             name: column(rows, name, 2) for name in ("limit", "force_range", "actuator_force_range")
@@ -76,8 +84,7 @@ def _structure(
         pairs=room.pairs,
         groups=room.groups,
         listed_pairs=tuple((places.get(frozenset(p), -1), n) for p, n in zip(listed, condims)),
-        actuator_joint=tuple(actuator.joint for actuator in whole.actuators),
-        actuator_wraps=tuple(actuator.wraps for actuator in whole.actuators),
+        mechanisms=rigid_mechanisms.structure(whole),
         couplings=tuple((c.follower, c.leader) for c in whole.couplings),
         limited_balls=tuple(
             j
@@ -96,6 +103,9 @@ def _structure(
         tolerance=options.tolerance,
         friction_passes=options.friction_passes,
         tools=tuple(root for root, entity in zip(roots, entities) if entity.is_tool),
+        self_lifting=tuple(j for j, joint in enumerate(whole.joints) if joint.self_lifting),
+        safe_softness=options.safe_softness,
+        noslip_iterations=options.noslip_iterations * (options.contact_model == "mujoco"),
     )
 
 
@@ -111,6 +121,9 @@ def _check_law(entities: Sequence[EntityDescription], options: RigidOptions, tou
     for entity in entities:
         if law == "mujoco" and any(geom.restitution for geom in entity.body.geoms):
             asked.append(f"the restitution of entity {entity.name!r}")
+        sticky = {a.link for a in entity.body.actuators if a.transmission == "adhesion"}
+        if law == "coulomb" and any(g.gap and g.link in sticky for g in entity.body.geoms):
+            asked.append(f"adhesion across a gap, which entity {entity.name!r} has")
         frictions = [pair.friction for pair in entity.body.contact_pairs]
         if law == "coulomb" and any(f[0] != f[1] or f[3] != f[4] for f in frictions):
             asked.append(f"the anisotropic friction of a <pair> in entity {entity.name!r}")
@@ -149,7 +162,7 @@ def assemble(
     """The model and the state of `build`, whatever the masses."""
     bodies = [entity.body for entity in entities]
     whole = merged(bodies)
-    links, actuators, topology = whole.links, whole.actuators, whole.topology
+    links, topology = whole.links, whole.topology
     room = arrange(find_pairs(entities, options.rigid), topology.n_dofs, options.rigid)
     _check_law(entities, options.rigid, bool(room.pairs))
     specs, polytopes, heights = rigid_geoms.tables(whole.geoms, room)
@@ -158,6 +171,7 @@ def assemble(
     reach, impulsive = options.rigid.gradient_reach, structure.is_impulsive
     array: Any = np.array
     own_gravity = options.rigid.gravity != options.sim.gravity
+    qpos, mounts = start_of(bodies)
     model = rigid.RigidModel(
         structure=structure,
         links=rigid.Links(
@@ -166,6 +180,7 @@ def assemble(
             mass=column(links, "mass"),
             com=column(links, "com", 3),
             inertia=column(links, "inertia", 3, 3),
+            gravcomp=if_any(links, "gravcomp"),
         ),
         joints=rigid.Joints(
             anchor=column(whole.joints, "anchor", 3),
@@ -175,16 +190,6 @@ def assemble(
         ),
         dofs=_dofs(whole.joints, topology),
         geoms=rigid_geoms.parameters(whole.geoms, listed, options.rigid),
-        actuators=rigid.Actuators(
-            gear=column(actuators, "gear", 6),
-            gain=column(actuators, "gain", 3),
-            bias=column(actuators, "bias", 3),
-            ctrl_range=column(actuators, "ctrl_range", 2),
-            force_range=column(actuators, "force_range", 2),
-        ),
-        couplings=rigid.Couplings(
-            column(whole.couplings, "coefficients", 5), softness(whole.couplings)
-        ),
         impratio=array(options.rigid.impratio),
         gravity=array(options.rigid.gravity) if own_gravity else None,
         contact_stiffness=array(options.rigid.contact_stiffness) if impulsive else None,
@@ -192,9 +197,11 @@ def assemble(
         heights=heights,
         polytopes=polytopes,
         contact_pairs=rigid_geoms.contact_pairs(listed),
+        **rigid_mechanisms.parameters(whole, options.rigid, mounts),
     )
     zeros: Any = np.zeros
-    qpos, mounts = start_of(bodies)
+    drives = [whole.joints[j].drive for j in topology.dof_joint]
+    modes = [ControlMode[d.mode.upper()] if d else ControlMode.FORCE for d in drives]
     state = RigidSolverState(
         qpos=qpos,
         qvel=zeros(topology.n_dofs),
@@ -202,10 +209,10 @@ def assemble(
         links_pos=zeros((len(links), 3)),
         links_quat=zeros((len(links), 4)),
         mounts=mounts,
-        ctrl=zeros(len(actuators)),
-        dofs_target=zeros(topology.n_dofs),
-        dofs_mode=zeros(topology.n_dofs, np.int32),
+        dofs_target=array([drive.target if drive else 0.0 for drive in drives], float),
+        dofs_mode=array(modes, np.int32),
         links_wrench=zeros((len(links), 6)),
         contacts=blank_memory(room.max_contacts, structure.contact_rows) if impulsive else None,
+        **rigid_mechanisms.start(whole, options.rigid),
     )
     return model, state

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..description import ContactPair, Geom
+from ..description import ContactPair, Geom, Softness
 from ..options import RigidOptions
 from ..solvers.geometry.shapes import Polytopes, ShapeType
 from ..solvers.rigid import model as rigid
@@ -16,9 +16,12 @@ def column(items: Iterable[Any], field: str, *shape: int) -> Any:
     return np.array([getattr(item, field) for item in items], float).reshape(-1, *shape)
 
 
-def softness(items: Iterable[Any], field: str = "softness") -> rigid.Softness:
-    rows = [getattr(item, field) for item in items]
+def stacked(rows: Sequence[Softness]) -> rigid.Softness:
     return rigid.Softness(column(rows, "solref", 2), column(rows, "solimp", 5))
+
+
+def softness(items: Iterable[Any], field: str = "softness") -> rigid.Softness:
+    return stacked([getattr(item, field) for item in items])
 
 
 def parameters(

@@ -4,7 +4,6 @@ Given `state=` or `model=`, an accessor is pure: it reads those, and a setter re
 copy. Given neither, it reads and changes the scene's current values.
 """
 
-import functools
 import operator
 import warnings
 from collections.abc import Callable
@@ -168,6 +167,10 @@ class Access:
         array = array if rows is None else _pick(array, rows, axis)
         return array if envs is None else _pick(array, envs, axis - 1)
 
+    def chosen(self, new: Array, old: Array) -> Array:
+        """`new` in the chosen environments, and `old` in the rest."""
+        return self._masked(self.state.status.shape, new, old)
+
     def compute(self, fn: Callable[..., Any], *arguments: Any) -> Any:
         """`fn(solver's model, solver's state, *arguments)` in every environment."""
         check_pair(self.model, self.state)
@@ -205,7 +208,7 @@ class Access:
             check_pair(self.model, state)
             moved = state.replace(**{self.solver: part})
             part = map_envs(SOLVERS[self.solver].refresh, self.solver, self.model, moved)
-        part = jax.tree.map(functools.partial(self._masked, state.status.shape), part, self.part)
+        part = jax.tree.map(self.chosen, part, self.part)
         state = state.replace(**{self.solver: part})
         if state.status.ndim == 1:
             state = placed(state)

@@ -11,6 +11,7 @@ from .rigid_dynamics import RigidDynamics
 from .rigid_geom import RigidGeom
 from .rigid_inertia import LinkInertias
 from .rigid_kinematics import ForwardKinematics
+from .rigid_mechanisms import RigidMechanisms
 from .rigid_motion import RigidMotion
 from .rigid_parameters import RigidParameters
 from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
@@ -33,6 +34,7 @@ class RigidEntity(
     ForwardKinematics,
     RigidDynamics,
     RigidControl,
+    RigidMechanisms,
     RigidParameters,
     LinkInertias,
     RigidContact,

@@ -6,11 +6,12 @@ import numpy as np
 from jax import Array
 
 from ..errors import SceneError
+from ..sim.contacts import actuator_forces
 from ..sim.model import Model
 from ..sim.state import SimState
 from ..solvers.rigid import queries
 from ..solvers.rigid.state import ControlMode
-from .access import Access, shape_of
+from .access import Access, Rows, shape_of
 from .entity import Entity
 
 
@@ -110,3 +111,53 @@ class RigidControl(Entity):
         rows = access.rows("actuators", actuators_idx_local)
         bounds = access.parameter("actuators.ctrl_range", rows)
         return bounds[..., 0], bounds[..., 1]
+
+    def get_actuators_force(
+        self,
+        actuators_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        """What each actuator exerts at this state, before its gear. Needs the model."""
+        access = self._access(envs_idx, state, model)
+        if not self.desc.body.actuators:
+            raise SceneError(f"Entity {self.name!r} has no actuators. Use get_dofs_control_force.")
+        rows = access.rows("actuators", actuators_idx_local)
+        return access.select(actuator_forces(access.model, access.state), rows)
+
+    def _rated_rows(self, access: Access, dofs_idx_local: Any) -> Rows:
+        if access.model.rigid is None or access.model.rigid.dofs.rated_speed is None:
+            raise SceneError(
+                "No joint of the scene has a velocity limit, so its solver has none to read or "
+                "set. Give a joint <limit velocity=> in its URDF file."
+            )
+        return access.rows("dofs", dofs_idx_local)
+
+    def get_dofs_velocity_limit(
+        self,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Array:
+        """The speed beyond which each controller stops driving its joint; infinite for none."""
+        access = self._access(envs_idx, state, model)
+        return access.parameter("dofs.rated_speed", self._rated_rows(access, dofs_idx_local))
+
+    def set_dofs_velocity_limit(
+        self,
+        limit: Any,
+        dofs_idx_local: Any = None,
+        envs_idx: Any = None,
+        *,
+        state: SimState | None = None,
+        model: Model | None = None,
+    ) -> Any:
+        """Change the file's limits. Infinity lifts one."""
+        access = self._access(envs_idx, state, model)
+        rows = self._rated_rows(access, dofs_idx_local)
+        value = access.parameter_value(limit, shape_of(rows), "limit", sign="non-negative", unbounded=True)
+        return access.set_parameter("dofs.rated_speed", rows, value, 1)

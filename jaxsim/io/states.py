@@ -39,13 +39,13 @@ def _fault(state: SimState) -> str:
 
 
 def _has_its_arrays(tree: Any) -> bool:
-    values = ((f.metadata, getattr(tree, f.name)) for f in dataclasses.fields(tree))
+    values = ((f, getattr(tree, f.name)) for f in dataclasses.fields(tree))
     return all(
-        isinstance(x, jax.Array | np.ndarray | np.generic)
-        if "rank" in declared
+        isinstance(x, jax.Array | np.ndarray | np.generic) or (x is None and field.default is None)
+        if "rank" in field.metadata
         else x is None or (isinstance(x, Struct) and _has_its_arrays(x))
-        for declared, x in values
-        if "static" not in declared
+        for field, x in values
+        if "static" not in field.metadata
     )
 
 
@@ -73,9 +73,9 @@ def _assembled(cls: Any, arrays: Arrays, prefix: str, **given: Any) -> Any:
         name, kind = prefix + field.name, hints[field.name]
         if "rank" in field.metadata:
             name = CACHE * (field.metadata["role"] == "cache") + name
-            if name not in arrays:
+            if name not in arrays and field.default is not None:
                 raise Damaged(f"its array {name!r} is missing")
-            given[field.name] = arrays.pop(name)
+            given[field.name] = arrays.pop(name, None)
         elif field.name not in given:
             present = any(key.removeprefix(CACHE).startswith(f"{name}.") for key in arrays)
             if present or field.default is not None:

@@ -14,6 +14,7 @@ from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.solvers import SOLVER_NAMES
 from ..sim.state import SimState
+from .welds import Welding
 
 
 class SolverHandle:
@@ -68,6 +69,10 @@ class SolverHandle:
             return access.value(new, shape, path[-1].name, dtype=leaf.dtype)
 
         return access.commit(jax.tree.map_with_path(checked, access.part, solver_state))
+
+
+class RigidSolverHandle(SolverHandle, Welding):
+    """The rigid solver."""
 
 
 class ToolSolverHandle(SolverHandle):
@@ -139,6 +144,7 @@ class Simulator(HasSolvers):
     def __init__(self, world: World, entities: Sequence[Entity]) -> None:
         self._world = world
         self._solvers = {name: SolverHandle(name, world, entities) for name in SOLVER_NAMES}
+        self._solvers["rigid"] = RigidSolverHandle("rigid", world, entities)
         self._solvers["tool"] = ToolSolverHandle("tool", world, entities)
 
     @property

@@ -34,6 +34,10 @@ _EXPLANATIONS = {
         "A list of the contacts between solvers was full, so some were dropped",
         "Raise CouplerOptions(max_pairs=)",
     ),
+    Status.WELD_OVERFLOW: (
+        "A weld was not made, because every slot held one",
+        "Delete one first, or raise RigidOptions(max_dynamic_constraints=)",
+    ),
     Status.PIERCED: (
         "Soft material was pressed so far into a wall or a surface that it may have gone through",
         "Raise SimOptions(substeps=), which stiffens contact with its square, or make the wall "

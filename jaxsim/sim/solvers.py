@@ -62,7 +62,13 @@ SOLVERS = {
             **dict.fromkeys(("links_pos", "links_quat", "links_wrench"), "links"),
             **dict.fromkeys(("qpos", "qpos0", "qpos_spring"), "qs"),
             **dict.fromkeys(("qvel", "qacc", "dofs_target", "dofs_mode"), "dofs"),
+            **{kind: kind for kind in ("sites", "tendons", "strands", "activations", "muscles")},
+            **{kind: kind for kind in ("motors", "tendon_couplings", "welds", "foils")},
+            **{f"{kind}_active": kind for kind in ("couplings", "tendon_couplings", "welds")},
             "ctrl": "actuators",
+            "activation": "activations",
+            "principal_axes": "links",
+            "mounts0": "mounts",
         },
     ),
     "mpm": Solver(

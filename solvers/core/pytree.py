@@ -17,6 +17,7 @@ def array(
     nonnegative: bool = False,
     semidefinite: bool = False,
     between: tuple[float, float] | None = None,
+    default: Any = dataclasses.MISSING,
 ) -> Any:
     """Declare an array field by its rank in one environment; one more axis means a batch.
 
@@ -28,10 +29,12 @@ def array(
         nonnegative: Negative values are unphysical, as for a mass.
         semidefinite: The last two axes are a matrix with no negative eigenvalue, as an inertia.
         between: Only values strictly between these two are physical.
+        default: None for an array that a scene may lack.
     """
     metadata = {"rank": rank, "role": role, "unbounded": unbounded, "nonnegative": nonnegative}
     return dataclasses.field(
-        metadata={**metadata, "semidefinite": semidefinite, "between": between}
+        default=default,
+        metadata={**metadata, "semidefinite": semidefinite, "between": between},
     )
 
 

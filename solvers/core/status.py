@@ -23,6 +23,7 @@ class Status(enum.IntFlag):
     NOT_CONVERGED = 32
     COUPLING_OVERFLOW = 64
     PIERCED = 128
+    WELD_OVERFLOW = 256
 
 
 def flag(bit: Status, condition: Array | bool) -> Array:

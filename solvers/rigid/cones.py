@@ -26,6 +26,11 @@ class PyramidalCones(ContactPenalty):
             edges += [(edge, jnp.where(edge < 0, weight, 0.0)) for edge in both]
         return edges
 
+    def loads(self, residual: Array) -> Array:
+        """For each row t, the part of the normal force that its two edges carry."""
+        forces = [-edge * weight for edge, weight in self._edges(residual)]
+        return jnp.stack([a + b for a, b in zip(forces[::2], forces[1::2])])
+
     def gradient(self, residual: Array) -> Array:
         forces = [edge * weight for edge, weight in self._edges(residual)]
         drags = [mu * (a - b) for mu, a, b in zip(self.friction, forces[::2], forces[1::2])]

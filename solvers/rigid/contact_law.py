@@ -7,6 +7,7 @@ from jax import Array
 from .collision import Contacts
 from .contact_jacobian import ContactJacobian
 from .pair_parameters import PairParameters
+from .penalties import ContactPenalty
 from .state import ContactMemory, RigidSolverState
 
 
@@ -25,3 +26,4 @@ class Solution(NamedTuple):
     unfinished: Array
     forces: Array | None  # (rows, slots) on the second geom of each contact
     memory: ContactMemory | None
+    cones: ContactPenalty | None = None  # the term of the "mujoco" law

@@ -12,8 +12,10 @@ from ..core.blocks import Blocks
 from ..core.pytree import Struct
 from ..core.spatial import Inertia, Spatial
 from ..core.vector import Mat3, Vec3
+from . import tendons
 from .kinematics import Kinematics
 from .model import RigidModel
+from .sites import link_motion
 from .topology import Topology
 
 
@@ -41,16 +43,18 @@ def composite(topology: Topology, momenta: Array, axes: Array) -> Blocks:
 def mass_matrix(model: RigidModel, kinematics: Kinematics, bodies: Bodies) -> Blocks:
     momenta = sum_over(model.topology.moves.T, bodies.inertia) @ kinematics.axes
     matrix = composite(model.topology, stack(momenta), stack(kinematics.axes))
-    return matrix.add_diagonal(model.dofs.armature)
+    matrix, of_tendons = (
+        matrix.add_diagonal(model.dofs.armature),
+        tendons.inertia(model, kinematics),
+    )
+    return matrix if of_tendons is None else matrix + of_tendons
 
 
 def inertial_forces(
     topology: Topology, kinematics: Kinematics, bodies: Bodies, qvel: Array
 ) -> Spatial:
     """The force that each link needs to keep `qvel` constant: I a + v x I v."""
-    rates = materialize(kinematics.axes * qvel)
-    velocity = sum_over(topology.moves, rates)
-    acceleration = sum_over(topology.moves, sum_over(topology.carries, rates).cross_motion(rates))
+    velocity, acceleration = link_motion(topology, kinematics, qvel)
     momentum = materialize(bodies.inertia @ velocity)
     return bodies.inertia @ acceleration + velocity.cross_force(momentum)
 
@@ -64,3 +68,13 @@ def applied_forces(bodies: Bodies, gravity: Vec3, wrench: Array) -> Spatial:
 def to_joints(topology: Topology, kinematics: Kinematics, forces: Spatial) -> Array:
     """The joint forces that are equivalent to a spatial force on each link."""
     return kinematics.axes.dot(sum_over(topology.moves.T, forces))
+
+
+def gravity_compensation(
+    model: RigidModel, kinematics: Kinematics, bodies: Bodies, gravity: Array
+) -> Array | None:
+    """The joint forces that lift each link's share of its weight."""
+    if model.links.gravcomp is None:
+        return None
+    lift = Vec3.of(gravity) * (-model.links.gravcomp * model.links.mass)
+    return to_joints(model.topology, kinematics, Spatial(bodies.com.cross(lift), lift))

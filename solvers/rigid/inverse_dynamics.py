@@ -12,7 +12,7 @@ from jax import Array
 from ..core.linalg import solve_definite
 from ..core.spatial import Spatial
 from ..core.vector import Vec3
-from . import coordinates, drives, dynamics
+from . import dynamics, springs, tendons
 from .kinematics import forward_kinematics
 from .model import RigidModel
 from .state import RigidSolverState
@@ -24,6 +24,7 @@ class Rows(NamedTuple):
     links: range
     qs: range
     dofs: range
+    tendons: range
 
 
 def _of(array: Array, rows: range) -> Array:
@@ -65,7 +66,11 @@ def inverse(
     needed = bodies.inertia @ Spatial(speeding.angular, speeding.linear - _gravity(model))
     needed += dynamics.inertial_forces(topology, kinematics, bodies, state.qvel)
     force = dynamics.to_joints(topology, kinematics, needed) + model.dofs.armature * qacc
-    return _of(force - drives.passive_force(model, state) if passive else force, rows.dofs)
+    paths = tendons.paths(model, kinematics, state.qpos)
+    force += tendons.inertial_force(model, kinematics, state.qvel, paths)
+    if (rotors := tendons.inertia(model, kinematics)) is not None:
+        force += rotors @ qacc
+    return _of(force - springs.force(model, state, paths) if passive else force, rows.dofs)
 
 
 def forward(
@@ -91,13 +96,16 @@ def kinetic_energy(rows: Rows, model: RigidModel, state: RigidSolverState) -> Ar
     motion = kinematics.velocities(model.topology, state.qvel)
     of_links = motion.dot(dynamics.place_bodies(model, kinematics).inertia @ motion)
     of_rotors = model.dofs.armature * state.qvel**2
+    if (rotors := tendons.inertia(model, kinematics)) is not None:
+        of_rotors += state.qvel * (rotors @ state.qvel)
     return (jnp.sum(_of(of_links, rows.links)) + jnp.sum(_of(of_rotors, rows.dofs))) / 2
 
 
 def potential_energy(rows: Rows, model: RigidModel, state: RigidSolverState) -> Array:
-    """Of gravity, from the world's origin, and of the springs in the joints."""
-    links = forward_kinematics(model, state.qpos, state.mounts).links
-    of_weight = -model.links.mass * links.apply(Vec3.of(model.links.com)).dot(_gravity(model))
-    stretch = coordinates.difference(model.topology, state.qpos, model.joints.qpos_spring)
-    of_springs = model.dofs.stiffness * stretch**2 / 2
-    return jnp.sum(_of(of_weight, rows.links)) + jnp.sum(_of(of_springs, rows.dofs))
+    """Of gravity, from the world's origin, and of the springs in joints and tendons."""
+    kinematics = forward_kinematics(model, state.qpos, state.mounts)
+    centres = kinematics.links.apply(Vec3.of(model.links.com))
+    total = -jnp.sum(_of(model.links.mass * centres.dot(_gravity(model)), rows.links))
+    if (paths := tendons.paths(model, kinematics, state.qpos)) is not None:
+        total += jnp.sum(_of(springs.tendon_energy(model, paths.length), rows.tendons))
+    return total + jnp.sum(_of(springs.joint_energy(model, state.qpos), rows.dofs))

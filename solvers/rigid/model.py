@@ -7,6 +7,21 @@ from jax import Array
 
 from ..core.pytree import Static, Struct, array, static
 from ..geometry.shapes import Polytopes, ShapeType
+from .mechanisms import (
+    Activations,
+    Actuators,
+    Couplings,
+    Foils,
+    Mechanisms,
+    Medium,
+    Motors,
+    Muscles,
+    Sites,
+    Strands,
+    Tendons,
+    Welds,
+)
+from .softness import Softness
 from .topology import Topology
 
 
@@ -16,6 +31,7 @@ class Links(Struct):
     mass: Array = array(1, nonnegative=True)  # kg
     com: Array = array(2)  # (links, 3) in the link's frame, m
     inertia: Array = array(3, semidefinite=True)  # (links, 3, 3) about `com`, in link axes, kg m^2
+    gravcomp: Array | None = array(1, default=None)  # the share of its weight that is lifted
 
 
 class Joints(Struct):
@@ -23,13 +39,6 @@ class Joints(Struct):
     axis: Array = array(2)  # (joints, 3) unit, in the link's frame
     qpos0: Array = array(1)  # (qs,) the positions at which links stand at their offsets
     qpos_spring: Array = array(1)  # (qs,) the positions at which springs rest
-
-
-class Softness(Struct):
-    """How constraints yield, in MuJoCo's terms. See `softness.py`."""
-
-    solref: Array = array(2)  # (n, 2) time constant and damping ratio, or -stiffness and -damping
-    solimp: Array = array(2)  # (n, 5) impedance at 0 and at width; width, midpoint, power
 
 
 class Dofs(Struct):
@@ -47,6 +56,9 @@ class Dofs(Struct):
     kv: Array = array(1, nonnegative=True)
     force_range: Array = array(2, unbounded=True)  # (dofs, 2) of the controllers
     actuator_force_range: Array = array(2, unbounded=True)  # (dofs, 2) of all actuators together
+    rated_speed: Array | None = array(1, unbounded=True, nonnegative=True, default=None)
+    stiffness_powers: Array | None = array(2, default=None)  # (dofs, 2) of x^2 and x^3
+    damping_powers: Array | None = array(2, default=None)  # (dofs, 2) of v |v| and v^3
 
 
 class Geoms(Struct):
@@ -71,23 +83,6 @@ class ContactPairs(Struct):
     friction: Array = array(2, nonnegative=True)  # (pairs, 5) sliding twice, torsion, rolling twice
     margin: Array = array(1)
     gap: Array = array(1)
-    softness: Softness
-
-
-class Actuators(Struct):
-    """force = (gain . x) ctrl + bias . x, where x = (1, length, velocity)."""
-
-    gear: Array = array(2)  # (actuators, 6) over the degrees of freedom of the joint
-    gain: Array = array(2)  # (actuators, 3)
-    bias: Array = array(2)  # (actuators, 3)
-    ctrl_range: Array = array(2, unbounded=True)  # (actuators, 2)
-    force_range: Array = array(2, unbounded=True)  # (actuators, 2)
-
-
-class Couplings(Struct):
-    """One joint follows a polynomial of another, both measured from `qpos0`."""
-
-    coefficients: Array = array(2)  # (couplings, 5) lowest power first
     softness: Softness
 
 
@@ -119,8 +114,7 @@ class RigidStructure(Static):
     pairs: tuple[tuple[int, int], ...]  # geoms that may collide
     groups: tuple[PairGroup, ...]
     listed_pairs: tuple[tuple[int, int], ...]  # for each `ContactPairs` row: its pair or -1; condim
-    actuator_joint: tuple[int, ...]
-    actuator_wraps: tuple[bool, ...]  # a servo on a ball joint takes the short way round
+    mechanisms: Mechanisms
     couplings: tuple[tuple[int, int], ...]  # follower and leader joints; leader -1 for none
     limited_balls: tuple[int, ...]
     point_masses: tuple[int, ...]  # links whose constraints scale with their mass alone
@@ -135,6 +129,9 @@ class RigidStructure(Static):
     tolerance: float | None
     friction_passes: int
     tools: tuple[int, ...] = ()  # free links that keep their velocity; see `tools.py`
+    self_lifting: tuple[int, ...] = ()  # joints whose actuators supply their `gravcomp`
+    safe_softness: bool = True  # no time constant of a constraint is below two steps
+    noslip_iterations: int = 0
 
     @cached_property
     def pair_table(self) -> np.ndarray:
@@ -186,6 +183,18 @@ class RigidModel(Struct):
     heights: Array | None = array(1, role="cache")  # of all height fields, from -1 to 1
     polytopes: Polytopes | None
     contact_pairs: ContactPairs | None
+    sites: Sites | None = None
+    tendons: Tendons | None = None
+    strands: Strands | None = None
+    activations: Activations | None = None
+    muscles: Muscles | None = None
+    motors: Motors | None = None
+    tendon_couplings: Couplings | None = None
+    welds: Welds | None = None
+    weld_softness: Softness | None = None  # one row, for all that are made at run time
+    medium: Medium | None = None
+    foils: Foils | None = None
+    mounts0: Array | None = array(2, default=None)  # with `qpos0`, where tendons are measured from
 
     @property
     def topology(self) -> Topology:

@@ -72,4 +72,5 @@ def solve(
     term = _penalty(model, now)
     problem = problem.replace(penalties=(*problem.penalties, term))
     qacc, unfinished = newton.solve(problem, newton.Start(now.state.qacc), budget)
-    return Solution(qacc, qacc, unfinished, -term.gradient(term.project(qacc) - term.target), None)
+    forces = -term.gradient(term.project(qacc) - term.target)
+    return Solution(qacc, qacc, unfinished, forces, None, term)

@@ -5,6 +5,7 @@ constraint, or a new contact law, is a new `Penalty`; the solver does not change
 """
 
 import abc
+from collections.abc import Sequence
 from typing import Any, Self
 
 import jax
@@ -96,6 +97,11 @@ class DenseRows(_Bounded):
 
     jacobian: Array
 
+    @classmethod
+    def equalities(cls, target: Array, weight: Array, jacobian: Array) -> Self:
+        unbounded = jnp.full_like(target, jnp.inf)
+        return cls(target, weight, -unbounded, unbounded, jacobian)
+
     def project(self, qacc: Array) -> Array:
         return matmul(self.jacobian, qacc)
 
@@ -104,6 +110,12 @@ class DenseRows(_Bounded):
 
     def add_hessian(self, matrix: Blocks, curvature: Array) -> Blocks:
         return matrix + matrix.partition.outer(self.jacobian, curvature[:, None] * self.jacobian)
+
+
+def merged(terms: Sequence[DofRows | DenseRows]) -> tuple[Penalty, ...]:
+    """One term of each kind, since the solver runs some kernels for each term."""
+    kinds = ([term for term in terms if type(term) is kind] for kind in (DofRows, DenseRows))
+    return tuple(jax.tree.map(lambda *x: jnp.concatenate(x), *own) for own in kinds if own)
 
 
 class ContactPenalty(Penalty):

@@ -9,10 +9,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import safe
-from ..core.pytree import Struct
-from .model import Softness
+from ..core.pytree import Struct, array
 
 _LEAST, _MOST = 1e-4, 0.9999
+
+
+class Softness(Struct):
+    """How constraints yield, in MuJoCo's terms."""
+
+    solref: Array = array(2)  # (n, 2) time constant and damping ratio, or -stiffness and -damping
+    solimp: Array = array(2)  # (n, 5) impedance at 0 and at width; width, midpoint, power
 
 
 class Response(Struct):

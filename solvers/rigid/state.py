@@ -25,6 +25,13 @@ class ContactMemory(Struct):
     held: Array = array(2, role="cache")  # (4 or 7, slots) normal force, world friction and torque
 
 
+class DynamicWelds(Struct):
+    """Slots for the welds that are made at run time."""
+
+    links: Array = array(2, role="control")  # (slots, 2); -1 is the world, and see `welds.FREE`
+    pose: Array = array(2, role="control")  # (slots, 7) of the first link, in the second's frame
+
+
 class RigidSolverState(Struct):
     """All that the future of the rigid bodies depends on, and the link poses as outputs."""
 
@@ -39,10 +46,16 @@ class RigidSolverState(Struct):
     dofs_mode: Array = array(1, role="control")  # `ControlMode` values
     links_wrench: Array = array(2)  # (links, 6) world force and torque at the centre of mass
     contacts: ContactMemory | None = None
+    activation: Array | None = array(1, default=None)  # the states of actuators
+    couplings_active: Array | None = array(1, role="control", default=None)  # 1 or 0
+    tendon_couplings_active: Array | None = array(1, role="control", default=None)
+    welds_active: Array | None = array(1, role="control", default=None)
+    dynamic_welds: DynamicWelds | None = None
 
 
 def is_sound(state: RigidSolverState) -> Array:
-    return is_bounded(state.qpos, state.qvel)
+    sound = is_bounded(state.qpos, state.qvel)
+    return sound if state.activation is None else sound & jnp.all(jnp.isfinite(state.activation))
 
 
 def frozen(state: RigidSolverState) -> RigidSolverState:

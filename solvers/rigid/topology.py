@@ -136,6 +136,12 @@ class Topology(Static):
         return self.ancestors[:, self.dof_link]
 
     @cached_property
+    def related(self) -> np.ndarray:
+        """[a, b]: one of two degrees of freedom moves the other's link. M is zero elsewhere."""
+        above = self.moves[self.dof_link]
+        return above | above.T
+
+    @cached_property
     def carries(self) -> np.ndarray:
         """[a, b]: degree of freedom b moves the axis of degree of freedom a."""
         earlier = self.dof_joint[None] <= self.dof_joint[:, None]

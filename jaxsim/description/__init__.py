@@ -8,53 +8,34 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import pydantic
 
-from .data import Cells, Colors, Heights, Image, Points, Tets, TexturePoints, Triangles
-from .force_fields import ForceField
-from .materials import Material, Tool
-from .morphs import Morph, Nowhere
-from .options import SceneOptions
-from .solvers.geometry.shapes import ShapeType
-from .solvers.rigid.topology import JointType, Topology
-from .surfaces import Surface
-
-Vector = tuple[float, float, float]
-Quaternion = tuple[float, float, float, float]
-Matrix = tuple[Vector, Vector, Vector]
-Range = tuple[float, float]
-
-ZERO: Vector = (0.0, 0.0, 0.0)
-IDENTITY: Quaternion = (1.0, 0.0, 0.0, 0.0)
-UNBOUNDED: Range = (-math.inf, math.inf)
+from ..data import Cells, Colors, Heights, Image, Points, Tets, TexturePoints, Triangles
+from ..force_fields import ForceField
+from ..materials import Material, Tool
+from ..morphs import Morph, Nowhere
+from ..options import SceneOptions
+from ..solvers.geometry.shapes import ShapeType
+from ..solvers.rigid.topology import JointType, Topology
+from ..surfaces import Surface
+from .mechanisms import (
+    Activation,
+    Actuator,
+    Coupling,
+    Foil,
+    Gimbal,
+    Keyframe,
+    Motor,
+    Muscle,
+    Site,
+    Strand,
+    Tendon,
+    TendonCoupling,
+    Weld,
+)
+from .records import IDENTITY, UNBOUNDED, ZERO, Matrix, Quaternion, Range, Record, Softness, Vector
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-class Record(pydantic.BaseModel):
-    """Readers pass NumPy values; they are stored as tuples."""
-
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
-
-    INDICES: ClassVar[dict[str, str]] = {}  # each field that is a row, and the kind of that row
-
-    def __init__(self, **values: Any) -> None:
-        super().__init__(
-            **{k: v.tolist() if hasattr(v, "tolist") else v for k, v in values.items()}
-        )
-
-    def replace(self, **changes: Any) -> Any:
-        return type(self)(**{**{k: getattr(self, k) for k in type(self).model_fields}, **changes})
-
-    def shifted(self, starts: dict[str, int]) -> Self:
-        """With its rows counted from `starts`. A row of -1 names none, and stays."""
-        rows = {name: (getattr(self, name), starts[kind]) for name, kind in self.INDICES.items()}
-        return self.model_copy(update={k: i + start for k, (i, start) in rows.items() if i >= 0})
-
-
-class Softness(Record):
-    solref: tuple[float, float] = (0.02, 1.0)
-    solimp: tuple[float, float, float, float, float] = (0.9, 0.95, 0.001, 0.5, 2.0)
 
 
 class Hull(Record):
@@ -142,6 +123,8 @@ class Link(Record):
     com: Vector = ZERO
     inertia: Matrix = (ZERO, ZERO, ZERO)
     point_mass: bool = False
+    gravcomp: float = 0.0
+    principal_axes: Quaternion | None = None  # of `inertia`, if the file chooses them
 
 
 class Drive(Record):
@@ -167,6 +150,8 @@ class Joint(Record):
     armature: float = 0.0
     damping: float = 0.0
     stiffness: float = 0.0
+    stiffness_powers: tuple[float, float] = (0.0, 0.0)
+    damping_powers: tuple[float, float] = (0.0, 0.0)
     frictionloss: float = 0.0
     friction_softness: Softness = Softness()
     limit: Range = UNBOUNDED
@@ -174,47 +159,9 @@ class Joint(Record):
     limit_softness: Softness = Softness()
     force_range: Range = UNBOUNDED
     actuator_force_range: Range = UNBOUNDED
+    self_lifting: bool = False  # its actuators supply its `gravcomp`, within that range
     rated_speed: float = math.inf
     drive: Drive | None = None  # of a hinge or slide
-
-
-class Actuator(Record):
-    INDICES: ClassVar = {"joint": "joints"}
-
-    name: str
-    joint: int
-    gear: tuple[float, float, float, float, float, float]
-    gain: Vector
-    bias: Vector
-    ctrl_range: Range
-    force_range: Range
-    wraps: bool
-
-
-class Coupling(Record):
-    INDICES: ClassVar = {"follower": "joints", "leader": "joints"}
-
-    follower: int
-    leader: int  # -1 for none
-    coefficients: tuple[float, float, float, float, float]
-    softness: Softness
-
-
-class Weld(Record):
-    """Holds a frame on one link to a frame on another, which closes a loop."""
-
-    INDICES: ClassVar = {"first": "links", "second": "links"}
-
-    name: str
-    first: int
-    second: int  # -1 for the world
-    first_pos: Vector = ZERO
-    first_quat: Quaternion = IDENTITY
-    second_pos: Vector = ZERO
-    second_quat: Quaternion = IDENTITY
-    torque_scale: float = 1.0  # metres of error for a radian; 0 leaves rotation free
-    active: bool = True
-    softness: Softness = Softness()
 
 
 class Remark(Record):
@@ -247,7 +194,10 @@ class Variant(Record):
 class RigidBodies(Record):
     """The links of one entity, in its own frame. Indices count within the entity."""
 
-    ROWS: ClassVar = ("links", "joints", "geoms", "actuators", "couplings", "welds")
+    ROWS: ClassVar = (
+        *("links", "joints", "geoms", "actuators", "couplings", "sites", "tendons", "strands"),
+        *("activations", "muscles", "motors", "gimbals", "tendon_couplings", "welds", "foils"),
+    )
 
     links: tuple[Link, ...]
     joints: tuple[Joint, ...] = ()
@@ -255,12 +205,23 @@ class RigidBodies(Record):
     vgeoms: tuple[VisualGeom, ...] = ()
     actuators: tuple[Actuator, ...] = ()
     couplings: tuple[Coupling, ...] = ()
+    sites: tuple[Site, ...] = ()
+    tendons: tuple[Tendon, ...] = ()
+    strands: tuple[Strand, ...] = ()
+    activations: tuple[Activation, ...] = ()
+    muscles: tuple[Muscle, ...] = ()
+    motors: tuple[Motor, ...] = ()
+    gimbals: tuple[Gimbal, ...] = ()
+    tendon_couplings: tuple[TendonCoupling, ...] = ()
     welds: tuple[Weld, ...] = ()
+    foils: tuple[Foil, ...] = ()
+    keyframes: tuple[Keyframe, ...] = ()
     contact_pairs: tuple[ContactPair, ...] = ()
     remarks: tuple[Remark, ...] = ()
     variants: tuple[Variant, ...] = ()  # the first is the body as it stands
     excludes: tuple[tuple[int, int], ...] = ()  # links that never collide
     fixed_parents_collide: bool = False  # with their jointed children; MuJoCo's do
+    parents_collide: bool = False  # all of them
     base: int = 0  # the link whose pose is the entity's
     pos: Vector = ZERO  # of the entity's frame in the world
     quat: Quaternion = IDENTITY

@@ -64,6 +64,7 @@ def mujoco_model(path):
         model = mujoco.MjSpec.from_file(str(path)).compile()
     model.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
     model.opt.tolerance, model.opt.iterations = 1e-14, 200
+    model.opt.noslip_tolerance, model.opt.noslip_iterations = 0, 1000 * model.opt.noslip_iterations
     return model
 
 

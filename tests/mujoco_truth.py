@@ -12,9 +12,10 @@ from .helpers import relative_error, scene_of
 TOLERANCE = {"float64": 1e-5, "float32": 1e-3}
 
 
-def transitions(m, every, push=0.0, count=100):
+def transitions(m, every, push=0.0, count=100, shake=0.0):
     """`count` steps, `every` apart, under controls and pushes that change at each."""
     d, rng, rows = mujoco.MjData(m), np.random.default_rng(0), []
+    d.qvel = shake * np.sin(1 + np.arange(m.nv))
     low, high = np.where(m.actuator_ctrllimited[:, None], m.actuator_ctrlrange, (-1, 1)).T
     for _ in range(count):
         d.ctrl = 1.1 * rng.uniform(low, high)

@@ -84,21 +84,23 @@ TENDON = '<tendon><fixed name="t" {}><joint joint="j" coef="1"/></fixed></tendon
     ("place", "text", "message"),
     [
         ("top", "<nonsense/>", "not valid MJCF"),
-        ("top", '<option viscosity="1"/>', "fluid drag"),
-        ("top", '<option noslip_iterations="1"/>', "noslip"),
         ("top", '<option integrator="discrete"/>', "discrete"),
-        ("top", '<option><flag spring="disable"/></option>', "flag spring"),
-        ("top", TENDON.format('stiffness="1"'), r"tendon force \(stiffness\) in tendon 't'"),
-        ("top", TENDON.format('range="0 1"'), r"tendon force \(limited\)"),
+        ("top", '<option><flag diagexact="enable"/></option>', "flag diagexact"),
+        ("top", TENDON.format('stiffness="1" springyield="1"'), r"\(springyield\) in tendon 't'"),
+        ("top", '<actuator><general joint="j" dyntype="user"/></actuator>', "user-defined dyn"),
+        ("top", '<actuator><motor joint="j" delay=".01" nsample="5"/></actuator>', "delay in act"),
         (
             "top",
-            TENDON.format("") + '<actuator><motor tendon="t"/></actuator>',
-            "tendon transmission",
+            '<extension><plugin plugin="mujoco.pid"><instance name="p"/></plugin></extension>'
+            '<actuator><plugin joint="j" instance="p"/></actuator>',
+            "plugin",
         ),
-        ("top", '<actuator><general joint="j" dyntype="filter"/></actuator>', "filter activation"),
-        ("top", '<equality><connect body1="a" anchor="0 0 0"/></equality>', "connect equality"),
-        ("body", 'gravcomp="1"', "gravcomp in body 'a'"),
-        ("joint", 'damping="1 2"', "polynomial damping in joint 'j'"),
+        (
+            "top",
+            '<worldbody><flexcomp name="f" type="grid" count="2 2 1" spacing="1 1 1" dim="2">'
+            '<edge equality="true"/></flexcomp></worldbody>',
+            "flex",
+        ),
         ("geom", 'adhesion="1"', "adhesion in geom"),
     ],
 )

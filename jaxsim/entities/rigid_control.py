@@ -159,5 +159,7 @@ class RigidControl(Entity):
         """Change the file's limits. Infinity lifts one."""
         access = self._access(envs_idx, state, model)
         rows = self._rated_rows(access, dofs_idx_local)
-        value = access.parameter_value(limit, shape_of(rows), "limit", sign="non-negative", unbounded=True)
+        value = access.parameter_value(
+            limit, shape_of(rows), "limit", sign="non-negative", unbounded=True
+        )
         return access.set_parameter("dofs.rated_speed", rows, value, 1)

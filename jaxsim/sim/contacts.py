@@ -1,4 +1,4 @@
-"""Reading what takes a solve: the contacts and the accelerations of a state's rigid links."""
+"""Reading what takes a solve: the contacts, accelerations and actuators of rigid links."""
 
 import functools
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from ..solvers.rigid import readings
 from ..solvers.rigid.accelerations import Accelerations, accelerations
 from ..solvers.rigid.contact_report import ContactReport, report
 from ..solvers.rigid.forward import Derived
@@ -67,3 +68,9 @@ def rigid_accelerations(model: Model, state: SimState) -> Accelerations:
     """With the state's leading axes in front."""
     check_pair(model, state)
     return _solved(accelerations, False, prepare(model), state)[0]
+
+
+def actuator_forces(model: Model, state: SimState) -> jax.Array:
+    """With the state's leading axes in front."""
+    check_pair(model, state)
+    return _solved(readings.actuator_forces, False, prepare(model), state)[0]

@@ -70,7 +70,9 @@ def _wrapped(model: RigidModel, kinematics: Kinematics, rows: np.ndarray) -> Pat
     local = materialize([shape.inverse().apply(point) for point in (start, end, beside)])
     length, meets, leaves = materialize(
         wrap(
-            local[0], local[1], local[2],
+            local[0],
+            local[1],
+            local[2],
             model.geoms.size[geom, 0],
             is_sphere=np.array([structure.geoms[g].type == ShapeType.SPHERE for g in geom]),
             has_side=side >= 0,

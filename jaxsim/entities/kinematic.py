@@ -2,13 +2,13 @@
 
 from ..description import EntityDescription
 from .entity import find
-from .rigid_kinematics import ForwardKinematics
+from .rigid_ik import InverseKinematics
 from .rigid_parts import KinematicJoint, KinematicLink, RigidVisGeom
 from .rigid_pose import JointPositions
 from .world import World
 
 
-class KinematicEntity(JointPositions, ForwardKinematics):
+class KinematicEntity(JointPositions, InverseKinematics):
     """A shape or a robot for display. It stays as it is posed, and touches nothing."""
 
     def __init__(self, world: World, desc: EntityDescription) -> None:

@@ -14,13 +14,8 @@ from ..options import DISPLAY_GROUPS
 from ..sim.model import Model, check_values
 from ..sim.state import SimState, check_pair, describe_batch
 from ..sim.values import as_array, require
+from ..sim.values import count as count
 from ..solvers.core.pytree import declarations, same_structure
-
-
-def count(value: Any, what: str, least: int) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
-        raise SceneError(f"{what} must be an integer, at least {least}, but got {value!r}.")
-    return int(value)
 
 
 def grid(n_envs: int, spacing: Any, per_row: int | None, centred: bool) -> np.ndarray:

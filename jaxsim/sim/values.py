@@ -50,6 +50,12 @@ def require(
         raise SceneError(f"{what} must be {' and '.join(ends)}, but got {array[bad][0]:g}.")
 
 
+def count(value: Any, what: str, least: int) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+        raise SceneError(f"{what} must be an integer, at least {least}, but got {value!r}.")
+    return int(value)
+
+
 def indices(selection: Any, count: int, what: str) -> Array | np.ndarray:
     """An integer, slice, sequence or boolean mask as an array of indices below `count`."""
     if isinstance(selection, slice):

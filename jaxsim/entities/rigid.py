@@ -9,12 +9,13 @@ from .rigid_contact import RigidContact
 from .rigid_control import RigidControl
 from .rigid_dynamics import RigidDynamics
 from .rigid_geom import RigidGeom
+from .rigid_ik import InverseKinematics
 from .rigid_inertia import LinkInertias
-from .rigid_kinematics import ForwardKinematics
 from .rigid_mechanisms import RigidMechanisms
 from .rigid_motion import RigidMotion
 from .rigid_parameters import RigidParameters
 from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
+from .rigid_planning import RigidPlanning
 from .world import World
 
 
@@ -31,7 +32,8 @@ class HasVariants(Entity):
 
 class RigidEntity(
     RigidMotion,
-    ForwardKinematics,
+    InverseKinematics,
+    RigidPlanning,
     RigidDynamics,
     RigidControl,
     RigidMechanisms,

@@ -134,13 +134,18 @@ class _Triangles(NamedTuple):
     filled: Array
 
 
+def _cells(windows: np.ndarray) -> tuple[Array, np.ndarray]:
+    """For each triangle of each window: (3, n) its cell and its half of that; and the window."""
+    cells = [np.indices((*size, 2), np.int32).reshape(3, -1) for size in windows.T.tolist()]
+    owner = np.repeat(np.arange(len(cells), dtype=np.int32), [c.shape[1] for c in cells])
+    return jnp.asarray(np.concatenate(cells, axis=1)), owner
+
+
 def _near(
     field: Field, bounds: Bounds, sweep: Vec3, reach: Array, windows: np.ndarray, capacity: int
 ) -> tuple[_Triangles, Array]:
     """The triangles within reach of each shape, and whether a needed one was left out."""
-    cells = [np.indices((*size, 2), np.int32).reshape(3, -1) for size in windows.T.tolist()]
-    owner = np.repeat(np.arange(len(cells), dtype=np.int32), [c.shape[1] for c in cells])
-    *steps, far = jnp.asarray(np.concatenate(cells, axis=1))
+    (*steps, far), owner = _cells(windows)
     centre, outgrown, at = field.grid(_landing(field, bounds, sweep)), jnp.bool_(False), []
     for k, half in zip(range(2), bounds.aligned()):
         count, most = windows[k], field.heights.shape[k] - 1
@@ -153,6 +158,25 @@ def _near(
     chosen = select(gap < jnp.minimum(reach, 0.0)[owner], capacity, [gap < reach[owner]])
     i, j, far, owners = (x[chosen.items] for x in (*at, far, jnp.asarray(owner)))
     return _Triangles(i, j, far, owners, chosen.filled), outgrown | chosen.overflow
+
+
+def least_gaps(pairs: ShapePairs, heights: Array, windows: np.ndarray) -> Array:
+    """A lower bound on the distance of each shape from the field, by the shape's `Bounds`."""
+    ground, b = jax.tree.map(lambda x: x[0], pairs.a), pairs.b
+    field, back = Field(heights, ground.size), ground.axes.transpose()
+    bounds = Bounds.of(Shapes(back @ (b.pos - ground.pos), back @ b.axes, b.size), pairs.rows[1])
+    (*steps, far), owner = _cells(windows)
+    half, at, unseen = bounds.aligned(), [], jnp.full_like(bounds.radius, FAR)
+    for k, centre, extent in zip(range(2), field.grid(bounds.pos), half):
+        count, most = windows[k], heights.shape[k] - 1
+        spare = (count - 1).astype(centre.dtype) / 2
+        first = jnp.clip(jnp.floor(centre - spare).astype(jnp.int32), 0, most - count)
+        at.append(first[owner] + steps[k])
+        unseen = jnp.minimum(unseen, jnp.where(count < most, spare * field.cell[k] - extent, FAR))
+    own = take(bounds, owner)
+    gaps = _clearance(*materialize(field.triangle(at[0], at[1], far)), own, own.pos * 0.0)
+    x, y, z = Vec3(jnp.abs(bounds.pos.x), jnp.abs(bounds.pos.y), bounds.pos.z) - half - field.size
+    return jnp.maximum(unseen.at[owner].min(gaps), jnp.maximum(jnp.maximum(x, y), z))
 
 
 def _prisms(field: Field, near: _Triangles, others: Convex) -> tuple[Convex, Vec3]:

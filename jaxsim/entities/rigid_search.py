@@ -18,11 +18,11 @@ from .query import Given, Query
 def _followers(entity: Any, query: Query) -> dict[int, tuple[int, int]]:
     """For each coupled joint, its row of `couplings` and its leader. Leaders come first."""
     couplings, first = entity.desc.body.couplings, query.span("couplings").start
-    left = {c.follower: (first + row, c.leader) for row, c in enumerate(couplings)}
+    left = {c.follower: (first + row, c.leader) for row, c in enumerate(couplings) if c.active}
     ordered: dict[int, tuple[int, int]] = {}
     while ready := [joint for joint, (_, leader) in left.items() if leader not in left]:
         ordered |= {joint: left.pop(joint) for joint in ready}
-    if len(ordered) < len(couplings):
+    if len(ordered) < sum(c.active for c in couplings):
         raise SceneError(
             f"In entity {entity.name!r}, a joint follows two others, or follows itself through a "
             "circle of them. Give each coupled joint one leader in the file."

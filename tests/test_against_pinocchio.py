@@ -49,3 +49,27 @@ def test_panda_reaches_a_position_target_with_default_options():
     robot.control_dofs_position(target, range(8))
     run(scene, 400)
     np.testing.assert_allclose(robot.get_qpos(), [*target, 0.03], atol=2e-3)
+
+
+@pytest.mark.validate
+@pytest.mark.filterwarnings("ignore::jaxsim.JaxsimWarning")
+@pytest.mark.parametrize("name", ["tiago_no_hand", "icub", "talos_reduced", "romeo_small"])
+def test_collision_meshes_lie_where_pinocchio_puts_them(name):
+    """Among them are COLLADA files with y up, nodes and units, and mirrored STL files."""
+    path = robot_data_file(name)
+    share = path.partition("example-robot-data/robots")[0]
+    model = pinocchio.buildModelFromUrdf(path)
+    theirs = pinocchio.buildGeomFromUrdf(model, path, pinocchio.COLLISION, package_dirs=[share])
+    robot = js.Scene().add_entity(js.morphs.URDF(file=path, visualization=False))
+    ours = {f"{robot.links[g.desc.link].name}_0": g.desc for g in reversed(robot.geoms)}
+    meshes = [
+        o for o in theirs.geometryObjects if hasattr(o.geometry, "vertices") and o.name in ours
+    ]
+    assert len(meshes) > 5
+    for item in meshes:
+        points, geom = item.geometry.vertices(), ours[item.name]
+        link = model.frames[item.parentFrame].placement.inverse() * item.placement
+        centre = link.act((points.min(axis=0) + points.max(axis=0)) / 2)
+        np.testing.assert_allclose(
+            [centre, np.ptp(points, axis=0) / 2], [geom.pos, geom.size], 0, 1e-5
+        )

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull, HalfspaceIntersection, QhullError, cKDTree
 _FLAT = 1e-6  # thickness over length
 _BROAD = 0.02  # of a hull's area: a face that a body may rest on
 _SAMPLES = 4000
-_BLOCK = 1 << 22  # pairs of a point and a plane
+_BLOCK = 1 << 16  # pairs of a point and a plane; they stay in the processor's cache
 
 
 def is_flat(points: np.ndarray) -> bool:
@@ -40,7 +40,7 @@ def _blocks(points: np.ndarray, planes: np.ndarray) -> list[np.ndarray]:
 
 
 def _heights(points: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    return np.asarray(points @ planes[:, :3].T + planes[:, 3])
+    return np.asarray(np.column_stack([points, np.ones(len(points))]) @ planes.T)
 
 
 def _height(points: np.ndarray, hull: ConvexHull) -> np.ndarray:

@@ -54,6 +54,13 @@ def _stl(data: bytes, _: bool) -> Prepared:
     return Prepared(text.encode())
 
 
+def _ply(data: bytes, _: bool) -> Prepared:
+    header, end, rest = data.partition(b"end_header")
+    if b"format binary" not in header:
+        return Prepared(decoded(data).lstrip().encode())
+    return Prepared(decoded(header).encode() + b"\n" + end + rest)
+
+
 def _gltf(data: bytes, _: bool) -> Prepared:
     binary = data.startswith(b"glTF")
     text = decoded(data[20 : 20 + int.from_bytes(data[12:16], "little")] if binary else data)
@@ -82,6 +89,7 @@ def _collada(data: bytes, materials: bool) -> Prepared:
 _FORMATS: dict[str, Callable[[bytes, bool], Prepared]] = {
     "obj": _obj,
     "stl": _stl,
+    "ply": _ply,
     "gltf": _gltf,
     "glb": _gltf,
     "dae": _collada,

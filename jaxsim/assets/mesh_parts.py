@@ -82,12 +82,23 @@ def _part(vertices: np.ndarray, faces: np.ndarray) -> Part:
     return Part(vertices, faces, lids, bool(encloses), bool(volume < 0))
 
 
+def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index and the inverse of `np.unique(rows, axis=0)`, which is several times slower."""
+    order = np.lexsort(rows.T[::-1])
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
+    inverse = np.empty(len(rows), int)
+    inverse[order] = np.cumsum(is_new) - 1
+    return order[is_new], inverse
+
+
 def split(vertices: np.ndarray, faces: np.ndarray) -> list[Part]:
     """With equal vertices merged, and the winding mended. The mesh's size is about 1."""
-    vertices, index = np.unique(vertices, axis=0, return_inverse=True)
-    faces = first_alike(vertices)[index.ravel()[faces]]
+    first, index = _distinct_rows(vertices)
+    vertices = vertices[first]
+    faces = first_alike(vertices)[index[faces]]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-    distinct = np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1]
+    distinct = _distinct_rows(np.sort(faces, axis=1))[0]
     if len(distinct) < 0.55 * len(faces):  # it is written twice, once for each side
         faces = faces[np.sort(distinct)]
     if not len(faces):

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 _LEAF = 24  # faces
+_FEW = 8192  # pairs of a face and a point, which cost less to sum than to divide further
 _FAR = 2.5  # radii of a patch
 _BLOCK = 1 << 14  # points
 
@@ -54,7 +55,7 @@ def _solid_angle(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     angle = (centre - points) @ areas.sum(axis=0) / np.where(near, 1, distance) ** 3
     if not near.any():
         return np.asarray(angle)
-    if len(triangles) <= _LEAF:
+    if len(triangles) <= _LEAF or len(triangles) * near.sum() <= _FEW:
         blocks = np.array_split(points[near], near.sum() // _BLOCK + 1)
         angle[near] = np.concatenate([_exact(triangles, block) for block in blocks])
     else:

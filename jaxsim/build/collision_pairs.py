@@ -13,12 +13,17 @@ from ..errors import JaxsimWarning
 from ..morphs import URDF
 from ..options import RigidOptions
 from ..solvers.geometry.shapes import ShapeType
+from .rigid_trees import merged
 
 
 class Placed(NamedTuple):
+    """Links count across the entities."""
+
     row: int
     geom: Geom
     entity: EntityDescription
+    link: int
+    lineage: frozenset[int]  # that link, and all above it
     body: int  # the nearest link above that has a joint, or -1 if the geom never moves
     parent: int  # the same for the parent of `body`
     tree: int
@@ -26,6 +31,10 @@ class Placed(NamedTuple):
     @property
     def label(self) -> str:
         return f"{self.geom.type.name.lower()} {self.entity.name}/{self.geom.name}"
+
+    def is_joined_to(self, other: "Placed") -> bool:
+        """Whether they are of one entity, or of two that are attached."""
+        return self.entity is other.entity or not self.lineage.isdisjoint(other.lineage)
 
     @property
     def yields(self) -> bool:
@@ -39,17 +48,18 @@ Pair = tuple[Placed, Placed]
 def placed_geoms(entities: Sequence[EntityDescription], also: Container[int] = ()) -> list[Placed]:
     """Those that collide, and those in the rows `also`."""
     placed: list[Placed] = []
-    for entity in entities:
-        topology = entity.body.topology
-        body = {-1: -1}
-        for link, parent in enumerate(topology.link_parent):
-            body[link] = link if link in topology.joint_link else body[parent]
+    topology = merged(entities).topology
+    body, jointed = {-1: -1}, set(topology.joint_link)
+    for link, parent in enumerate(topology.link_parent):
+        body[link] = link if link in jointed else body[parent]
+    starts = itertools.accumulate((len(entity.body.links) for entity in entities), initial=0)
+    for start, entity in zip(starts, entities):
         for geom in entity.body.geoms:
-            own = body[geom.link]
-            above = body[topology.link_parent[own]] if own >= 0 else -1
-            placed.append(
-                Placed(len(placed), geom, entity, own, above, topology.link_tree[geom.link])
-            )
+            link = start + geom.link
+            above = body[topology.link_parent[body[link]]] if body[link] >= 0 else -1
+            lineage = frozenset(np.flatnonzero(topology.ancestors[link]).tolist())
+            where = (link, lineage, body[link], above, int(topology.link_tree[link]))
+            placed.append(Placed(len(placed), geom, entity, *where))
     return [item for item in placed if item.geom.collides or item.row in also]
 
 
@@ -59,23 +69,30 @@ def masks_agree(a: EntityDescription, b: EntityDescription) -> bool:
     return bool(shared and first.collision and second.collision)
 
 
-def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
+def _allowed(a: Placed, b: Placed) -> bool:
+    """By masks, and by what a file excludes."""
     if a.entity is not b.entity:
         return a.geom.collides and b.geom.collides and masks_agree(a.entity, b.entity)
     if not (a.geom.contype & b.geom.conaffinity or b.geom.contype & a.geom.conaffinity):
         return False
-    if {(a.geom.link, b.geom.link), (b.geom.link, a.geom.link)} & set(a.entity.body.excludes):
-        return False
+    return {(a.geom.link, b.geom.link), (b.geom.link, a.geom.link)}.isdisjoint(
+        a.entity.body.excludes
+    )
+
+
+def _may_touch(a: Placed, b: Placed, options: RigidOptions) -> bool:
+    if not ((allowed := _allowed(a, b)) and a.is_joined_to(b)):
+        return allowed
+    own = a.entity.body if a.entity is b.entity else None
     if a.body >= 0 and b.body >= 0:
         adjacent = a.body == b.parent or b.body == a.parent
-        adjacent = a.body == b.body or (adjacent and not a.entity.body.parents_collide)
+        adjacent = a.body == b.body or (adjacent and not (own and own.parents_collide))
         return not adjacent and (options.enable_self_collision or a.tree != b.tree)
     still, moving = (a, b) if a.body < 0 else (b, a)
-    topology = a.entity.body.topology
-    if not topology.ancestors[moving.geom.link, still.geom.link]:
+    if still.link not in moving.lineage:
         return True
     # A fixed base is part of its robot.
-    adjacent = moving.parent < 0 and not a.entity.body.fixed_parents_collide
+    adjacent = moving.parent < 0 and not (own and own.fixed_parents_collide)
     return options.enable_self_collision and not adjacent
 
 
@@ -89,18 +106,20 @@ def listed_pairs(entities: Sequence[EntityDescription]) -> list[tuple[int, int]]
     ]
 
 
-def _without_rest_overlap(pairs: list[Pair], entity: EntityDescription) -> list[Pair]:
-    own = [(a.geom, b.geom) for a, b in pairs if a.entity is b.entity is entity]
+def _without_rest_overlap(pairs: list[Pair], entities: Sequence[EntityDescription]) -> list[Pair]:
+    """A URDF has no way to say which links overlap by design, and neither has `attach`."""
+    own = [
+        (a.row, b.row)
+        for a, b in pairs
+        if (isinstance(a.entity.morph, URDF) if a.entity is b.entity else a.is_joined_to(b))
+    ]
     if not own:
         return pairs
     from .rest_overlap import overlapping_links  # SciPy's geometry is slow to import
 
-    links = overlapping_links(entity.body, own)
-    return [
-        (a, b)
-        for a, b in pairs
-        if not (a.entity is b.entity is entity and {a.geom.link, b.geom.link} in links)
-    ]
+    whole = merged(entities)
+    links = overlapping_links(whole, [(whole.geoms[a], whole.geoms[b]) for a, b in own])
+    return [(a, b) for a, b in pairs if {a.link, b.link} not in links]
 
 
 def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> list[Pair]:
@@ -117,10 +136,7 @@ def find_pairs(entities: Sequence[EntityDescription], options: RigidOptions) -> 
         and not b.geom.type.is_ground
         and (_may_touch(a, b, options) or {a.row, b.row} in listed)
     ]
-    for entity in () if options.enable_neutral_collision else entities:
-        if isinstance(entity.morph, URDF):
-            pairs = _without_rest_overlap(pairs, entity)
-    return pairs
+    return pairs if options.enable_neutral_collision else _without_rest_overlap(pairs, entities)
 
 
 def plane_equation(item: Placed) -> np.ndarray:

@@ -102,7 +102,7 @@ class Meetings(NamedTuple):
     @property
     def yielding(self) -> list[EntityDescription]:
         """The rigid entities that soft material may move."""
-        return [e for e in self.held_by if e.body.joints and not e.is_tool]
+        return [e for e in self.held_by if (e.body.joints or e.body.mount) and not e.is_tool]
 
 
 def _attachable(scene: SceneDescription, touching: Sequence[str]) -> tuple[str, ...]:

@@ -36,7 +36,8 @@ def _flows(region: Region) -> bool:
 def _can_touch(scene: SceneDescription, a: Region, b: Region) -> bool:
     first, second = a.entity, b.entity
     if isinstance(a, Shape) and isinstance(b, Shape):
-        return (a.item.yields or b.item.yields) and masks_agree(first, second)
+        apart = not a.item.is_joined_to(b.item)
+        return apart and (a.item.yields or b.item.yields) and masks_agree(first, second)
     joined = scene.options.coupler.joins(first.solver, second.solver)
     return share_a_solver(first, second) or (joined and masks_agree(first, second))
 

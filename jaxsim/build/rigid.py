@@ -40,7 +40,7 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
         "dofs": topology.n_dofs,
         "qs": topology.n_qs,
         **{kind: len(getattr(body, kind)) for kind in kinds},
-        "mounts": len(topology.mounted_links),
+        "mounts": len(body.mounted_links),
         **{kind: count for kind in rare if (count := len(getattr(body, kind)))},
     }
 
@@ -135,17 +135,16 @@ def _check_law(entities: Sequence[EntityDescription], options: RigidOptions, tou
 
 
 def _check_masses(entities: Sequence[EntityDescription]) -> None:
-    for entity in entities:
-        body = entity.body
-        mass, spin = column(body.links, "mass"), column(body.links, "inertia", 9).any(axis=1)
-        for joint in body.joints:
-            below = body.topology.ancestors[:, joint.link]
-            turns = joint.type in (JointType.HINGE, JointType.BALL) and spin[below].any()
-            if not (mass[below].any() or turns or joint.armature):
-                raise AssetError(
-                    f"In entity {entity.name!r}, joint {joint.name!r} moves no mass. Give link "
-                    f"{body.links[joint.link].name!r} an <inertial>, or make the joint fixed."
-                )
+    whole, owners = merged(entities), [e.name for e in entities for _ in e.body.joints]
+    mass, spin = column(whole.links, "mass"), column(whole.links, "inertia", 9).any(axis=1)
+    for owner, joint in zip(owners, whole.joints):
+        below = whole.topology.ancestors[:, joint.link]
+        turns = joint.type in (JointType.HINGE, JointType.BALL) and spin[below].any()
+        if not (mass[below].any() or turns or joint.armature):
+            raise AssetError(
+                f"In entity {owner!r}, joint {joint.name!r} moves no mass. Give link "
+                f"{whole.links[joint.link].name!r} an <inertial>, or make the joint fixed."
+            )
 
 
 def build(
@@ -161,7 +160,7 @@ def assemble(
 ) -> tuple[rigid.RigidModel, RigidSolverState]:
     """The model and the state of `build`, whatever the masses."""
     bodies = [entity.body for entity in entities]
-    whole = merged(bodies)
+    whole = merged(entities)
     links, topology = whole.links, whole.topology
     room = arrange(find_pairs(entities, options.rigid), topology.n_dofs, options.rigid)
     _check_law(entities, options.rigid, bool(room.pairs))

@@ -7,17 +7,40 @@ import numpy as np
 
 from .. import description
 from ..assets.rotations import multiply, to_matrix
-from ..description import RigidBodies
+from ..description import EntityDescription, RigidBodies
+from ..errors import SceneError
 from ..solvers.rigid.topology import JointType
 
 
-def merged(bodies: Sequence[RigidBodies]) -> RigidBodies:
+def attachments(entities: Sequence[EntityDescription]) -> dict[int, int]:
+    """For each base that is attached, its parent, as rows among the links of `entities`."""
+    rows: dict[tuple[str, str], int] = {}
+    found, start = {}, 0
+    for entity in entities:
+        if (mount := entity.body.mount) is not None:
+            if (mount.entity, mount.link) not in rows:
+                raise SceneError(
+                    f"Entity {entity.name!r} is attached to link {mount.link!r} of "
+                    f"{mount.entity!r}, so it cannot be in a scene without that. Remove "
+                    f"{entity.name!r} before {mount.entity!r}, or copy it after."
+                )
+            found[start + entity.body.base] = rows[mount.entity, mount.link]
+        rows |= {(entity.name, link.name): start + i for i, link in enumerate(entity.body.links)}
+        start += len(entity.body.links)
+    return found
+
+
+def merged(entities: Sequence[EntityDescription]) -> RigidBodies:
     """All entities as one, with indices that count across them."""
     parts: dict[str, list[Any]] = {kind: [] for kind in RigidBodies.ROWS}
-    for body in bodies:
+    for entity in entities:
         starts = {kind: len(rows) for kind, rows in parts.items()}
         for kind, rows in parts.items():
-            rows += [item.shifted(starts) for item in getattr(body, kind)]
+            rows += [item.shifted(starts) for item in getattr(entity.body, kind)]
+    links = parts["links"]
+    for base, parent in attachments(entities).items():
+        links[base] = links[base].replace(parent=parent, point_mass=False)
+        links[parent] = links[parent].replace(point_mass=False)
     return RigidBodies(**parts)
 
 
@@ -43,5 +66,5 @@ def qpos_of(bodies: Sequence[RigidBodies], scalar: str) -> Any:
 
 def start_of(bodies: Sequence[RigidBodies]) -> tuple[Any, Any]:
     """The first `qpos` and `mounts`."""
-    mounts = [(*body.pos, *body.quat) for body in bodies for _ in body.topology.mounted_links]
+    mounts = [(*body.pos, *body.quat) for body in bodies for _ in body.mounted_links]
     return qpos_of(bodies, "start"), np.array(mounts, float).reshape(-1, 7)

@@ -191,6 +191,15 @@ class Variant(Record):
     quat: Quaternion
 
 
+class Mount(Record):
+    """The link of another entity that a base is attached to, and the entity's frame in it."""
+
+    entity: str
+    link: str
+    pos: Vector
+    quat: Quaternion
+
+
 class RigidBodies(Record):
     """The links of one entity, in its own frame. Indices count within the entity."""
 
@@ -225,6 +234,12 @@ class RigidBodies(Record):
     base: int = 0  # the link whose pose is the entity's
     pos: Vector = ZERO  # of the entity's frame in the world
     quat: Quaternion = IDENTITY
+    mount: Mount | None = None  # the offset of the base is then from that link
+
+    @property
+    def mounted_links(self) -> list[int]:
+        """The roots that are held in the world."""
+        return [i for i in self.topology.mounted_links if self.mount is None or i != self.base]
 
     @cached_property
     def topology(self) -> Topology:
@@ -239,7 +254,8 @@ class RigidBodies(Record):
         """A digest of the structure of its state. Saved states hold it, so it must not change."""
         links = ",".join(str(link.parent) for link in self.links)
         joints = ",".join(f"{joint.type.name.lower()}@{joint.link}" for joint in self.joints)
-        return _digest(f"{links};{joints}")
+        mount = f";{self.mount.entity}/{self.mount.link}" if self.mount else ""
+        return _digest(f"{links};{joints}{mount}")
 
 
 class Particles(Record):

@@ -13,6 +13,7 @@ from .rigid_ik import InverseKinematics
 from .rigid_inertia import LinkInertias
 from .rigid_mechanisms import RigidMechanisms
 from .rigid_motion import RigidMotion
+from .rigid_mounting import RigidMounting
 from .rigid_parameters import RigidParameters
 from .rigid_parts import RigidJoint, RigidLink, RigidVisGeom
 from .rigid_planning import RigidPlanning
@@ -34,6 +35,7 @@ class RigidEntity(
     RigidMotion,
     InverseKinematics,
     RigidPlanning,
+    RigidMounting,
     RigidDynamics,
     RigidControl,
     RigidMechanisms,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ..errors import SceneError
@@ -15,17 +16,22 @@ from .query import Given, Query, bound
 
 
 def link_row(entity: Any, query: Query, link: Any) -> int:
-    """The solver's row for a link, given by its handle or by its name in `entity`."""
+    """The solver's row for a link, given by its name in `entity`, or by its handle.
+
+    A handle may be of an entity that is attached to this one.
+    """
     if isinstance(link, str):
         link = find(entity.links, link, "link", f"entity {entity.name!r}")
     if not isinstance(link, Part) or link.kind != "links":
         raise SceneError(f"link must be a link's handle or name, but got {link!r}.")
-    if link.entity.uid != entity.uid:
+    row, own = link._row(link._access(None, query.state, None)), np.asarray(query.span("links"))
+    above = getattr(query.model, query.solver).topology.ancestors
+    if link.entity.desc.solver != query.solver or not above[row, own].any():
         raise SceneError(
             f"Link {link.name!r} belongs to entity {link.entity.name!r}, which {entity.name!r} "
             "does not carry. Ask that entity."
         )
-    return link._row(link._access(None, query.state, None))
+    return row
 
 
 class ForwardKinematics(Entity):

@@ -89,6 +89,9 @@ class PosedLink(Part):
 
     @property
     def parent(self) -> Self | None:
+        body, scene = self.entity.desc.body, self.entity.scene
+        if body.mount is not None and self.idx_local == body.base and scene is not None:
+            return scene.get_entity(body.mount.entity).get_link(body.mount.link)
         return self.entity.links[self.desc.parent] if self.desc.parent >= 0 else None
 
     @property

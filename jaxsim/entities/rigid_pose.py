@@ -38,6 +38,14 @@ class BasePose(Entity):
 
     _turn = staticmethod(queries.turn_root)
 
+    def _root(self, access: Access) -> int:
+        if (mount := self.desc.body.mount) is not None:
+            raise SceneError(
+                f"Entity {self.name!r} is attached to {mount.entity!r}, and goes where that goes. "
+                "Move that, or use base_link.set_offset."
+            )
+        return access.row("links", self.desc.body.base)
+
     def get_links_pos(
         self,
         links_idx_local: Any = None,
@@ -79,7 +87,7 @@ class BasePose(Entity):
     ) -> Any:
         """Move the base link, fixed or not, and all that hangs on it. Needs the model."""
         access = self._access(envs_idx, state, model)
-        move = bound(queries.move_root, access.row("links", self.desc.body.base))
+        move = bound(queries.move_root, self._root(access))
         return access.commit(access.compute(move, access.value(pos, (3,), "pos")))
 
     def get_quat(
@@ -99,7 +107,7 @@ class BasePose(Entity):
     ) -> Any:
         """Turn the base link about its origin. Needs the model."""
         access = self._access(envs_idx, state, model)
-        turn = bound(self._turn, access.row("links", self.desc.body.base))
+        turn = bound(self._turn, self._root(access))
         value = access.value(quat, (4,), "quat")
         refuse_zero_quaternions(access, value)
         return access.commit(access.compute(turn, value))

@@ -9,6 +9,7 @@ from typing import Any
 from ..assets.load import describe, describe_stage
 from ..assets.variants import combined
 from ..build.options import resolve
+from ..build.rigid_trees import attachments
 from ..description import EntityDescription, FieldDescription
 from ..entities.emitter import Emitter
 from ..entities.entity import Entity, find
@@ -192,7 +193,22 @@ class SceneMembers:
             raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
         self._set_entities([other for other in self._entities if other is not found])
 
+    def _mount(self, entity: Any, desc: EntityDescription) -> None:
+        """Attach an entity. It moves behind its parent, with all that is attached to it."""
+        parent, moving = desc.body.mount.entity, {entity.name}
+        for other in self._entities:
+            if (mount := getattr(other.desc.body, "mount", None)) and mount.entity in moving:
+                moving.add(other.name)
+        if parent in moving:
+            raise SceneError(f"Entity {entity.name!r} cannot carry itself. Choose another parent.")
+        place = self.entity_names.index(parent) + 1
+        ahead = sorted(self._entities[:place], key=lambda other: other.name in moving)
+        built = entity.uid in self._world.uids  # then it is new to the next build
+        entity._become(desc.replace(uid=digest(desc.uid, parent)) if built else desc)
+        self._set_entities(ahead + self._entities[place:])
+
     def _set_entities(self, entities: list[Entity]) -> None:
+        attachments([entity.desc for entity in entities if entity.desc.solver == "rigid"])
         self._options = resolve(self._given, [entity.desc for entity in entities])
         self._entities[:], self._recipe = entities, None
         self._stale = self.is_built and self._uids != self._world.uids

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from ..assets.load import describe
+from ..assets.mounting import mounted
 from ..build.scene import build_scene
 from ..data import Data
 from ..description import EntityDescription
@@ -116,6 +117,8 @@ def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen 
     try:
         with warnings.catch_warnings(action="ignore"):
             again = describe(entity.name, entity.uid, morph, entity.material, options)
+        if mount := getattr(entity.body, "mount", None):
+            again = again.replace(body=mounted(entity.name, again.body, mount))
     except JaxsimError:
         return None
     return morph if (again.body, again.file_options) == (entity.body, entity.file_options) else None
@@ -208,6 +211,9 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         arguments = [*map(_literal, parts), f"name={entity.name!r}"]
         arguments += [f"surface={_literal(entity.surface)}"] if entity.surface else []
         lines += [_group(f"{word} = scene.add_entity(", arguments, ")")]
+        if mount := getattr(entity.body, "mount", None):
+            arguments = [handles[mount.entity], *map(_literal, (mount.link, mount.pos, mount.quat))]
+            lines += [_group(f"{word}.attach(", arguments, ")")]
     for field in recipe.force_fields:
         encode(field, {})  # refuses a function
         arguments = [_literal(field.field), f"name={field.name!r}"]

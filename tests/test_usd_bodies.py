@@ -120,6 +120,14 @@ def test_a_bare_body_gets_a_mass_only_if_it_needs_one(stage):
     close([link.inertia for link in found.links], [0.004 * np.eye(3), 0.008 * np.eye(3)])
 
 
+def test_an_inertia_that_no_body_has_is_repaired(stage):
+    with pytest.warns(js.JaxsimWarning, match="above the sum of the others.*'/b'"):
+        found = load(
+            stage(ball("b", diagonalInertia=(1, 1, 4)), ball("disc", diagonalInertia=(1, 1, 2)))
+        )
+    close([np.diag(link.inertia) for link in found.links], [(2.002, 2.002, 4), (1, 1, 2)])
+
+
 def test_kinematic_disabled_and_static_things_do_not_move(stage):
     nested = ball("nested", rigidBodyEnabled=False, translate=(0, 0, 1))
     found = load(
@@ -234,7 +242,9 @@ def Material "glass" {
     }
 }
 """
-UV = """texCoord2f[] primvars:st = [(0, 0), (1, 0), (1, 1), (0, 1)] (interpolation = "faceVarying")"""
+UV = """texCoord2f[] primvars:st = [(0, 0), (1, 0), (1, 1), (0, 1)] (
+    interpolation = "faceVarying"
+)"""
 SUBSET = """def GeomSubset "top" (prepend apiSchemas = ["MaterialBindingAPI"]) {
     uniform token familyName = "materialBind"
     int[] indices = [0, 1]

@@ -239,6 +239,14 @@ def test_a_loop_is_cut_at_the_excluded_joint(stage, closer, values, welds, joint
         close(p + r @ weld.first_pos, q + s @ weld.second_pos)
 
 
+def test_a_distance_joint_is_a_tendon_and_leaves_its_body_free(stage):
+    rope = joint("Distance", "rope", None, "/b", localPos0=(0, 0, 50), maxDistance=80)
+    found = load(stage(ball("b"), rope, metre=0.01))
+    assert kinds(found) == [("root_joint", "FREE")] and found.tendons[0].limit == (-math.inf, 0.8)
+    ends = [(found.links[site.link].name, site.pos) for site in found.sites]
+    assert ends == [("ground", (0, 0, 0.5)), ("b", (0, 0, 0))]
+
+
 def test_an_excluded_joint_that_closes_no_loop_is_a_joint_and_a_disabled_one_is_none(stage):
     def of(**values):
         return load(stage(ball("a"), ball("b"), joint("Revolute", "j", "/a", "/b", **values)))
@@ -282,6 +290,14 @@ def test_filtered_pairs_and_groups_keep_exactly_their_shapes_apart(stage):
         _group("k", "/q", mergeGroup="m"),
     )
     assert touching(stage(*_three(), *merged, rest)) == "ac bc bd"
+
+
+def test_mujocos_masks_keep_shapes_apart(stage):
+    masks = {"a": (1, 1), "b": (2, 2), "c": (0, 3), "d": (0, 0)}
+    shapes = {
+        k: collider("Cube", k, mjc__contype=t, mjc__conaffinity=a) for k, (t, a) in masks.items()
+    }
+    assert touching(stage(*(body(name, shape) for name, shape in shapes.items()))) == "ac bc"
 
 
 def test_joints_and_articulations_keep_their_bodies_apart(stage):

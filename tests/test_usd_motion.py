@@ -139,13 +139,17 @@ def test_a_ball_on_a_rope_falls_freely_until_it_is_taut(stage):
 
 
 @pytest.mark.validate
-def test_a_body_of_a_stage_in_centimetres_lands_on_its_floor(stage):
+def test_in_centimetres_a_box_lands_and_a_weightless_ball_stays(stage):
     box = usd.body("box", collider("Cube", size=20), translate=(0, 50, 0))
+    balloon = ball("balloon", translate=(90, 70, 30), physxRigidBody__disableGravity=True)
     scene = js.Scene()
-    file = stage(collider("Plane", "floor", axis="Y"), box, metre=0.01, up="Y")
-    _, box = scene.add_stage(js.morphs.USD(file=file))
+    file = stage(collider("Plane", "floor", axis="Y"), box, balloon, metre=0.01, up="Y")
+    _, box, balloon = scene.add_stage(js.morphs.USD(file=file))
     scene.build()
-    np.testing.assert_allclose(path_of(scene, 150, box.get_pos)[-1], (0, 0, 0.1), atol=1e-3)
+    for _ in range(150):
+        scene.step()
+    np.testing.assert_allclose(box.get_pos(), (0, 0, 0.1), atol=1e-3)
+    np.testing.assert_allclose(balloon.get_pos(), (0.9, -0.3, 0.7), atol=1e-5)
 
 
 def _add(scene, path):

@@ -87,7 +87,6 @@ MOVING = """double3 xformOp:translate.timeSamples = {0: (0, 0, 0), 9: (1, 0, 0)}
 uniform token[] xformOpOrder = ["xformOp:translate"]"""
 UNSUPPORTED = {
     "physics:breakForce": joint("Fixed", "x", None, "/b", breakForce=100),
-    "physxRigidBody:disableGravity": ball("x", physxRigidBody__disableGravity=True),
     "physxRigidBody:linearDamping": ball("x", physxRigidBody__linearDamping=2),
     "PhysxPhysicsGearJoint": prim("PhysxPhysicsGearJoint", "x"),
     "PhysxTendonAxisRootAPI": joint("Revolute", "x", None, "/b", apis="PhysxTendonAxisRootAPI:t"),
@@ -113,6 +112,7 @@ def test_what_cannot_be_simulated_is_refused_by_name_or_left_out_on_request(stag
     [
         (ball("x", mass=-1), "/x: physics:mass is -1, but cannot be negative"),
         (ball("x", mass="heavy"), "physics:mass is 'heavy', but must be a number"),
+        (body("x", "rel physics:mass = </b>"), "physics:mass must be an attribute"),
         (ball("x", scale=(1, 0, 1)), "scale of zero"),
         (ball("x", diagonalInertia=(1, -1, 1)), "negative moment"),
         (body("x", collider("Plane")), "a Plane is endless"),
@@ -138,8 +138,17 @@ def test_a_missing_file_matters_only_to_the_part_that_needs_it(stage, write):
     file = stage(ball("b"), prim("Xform", "x", meta="references = @gone.usda@"))
     assert len(load(file, prim_path="/b").links) == 1
     layered = text(ball("b")).replace("(", "(\nsubLayers = [@gone.usda@]", 1)
-    with pytest.raises(js.AssetError, match="gone.usda"):
+    with pytest.raises(js.AssetError, match=r"gone\.usda"):
         load(write(layered, "layered.usda"), prim_path="/b")
+
+
+def test_what_usd_core_skips_is_not_passed_over(stage):
+    with pytest.warns(js.JaxsimWarning, match="usd-core says.*xformOp:translate"):
+        load(
+            stage(
+                body("b", 'uniform token[] xformOpOrder = ["xformOp:translate"]', collider("Cube"))
+            )
+        )
 
 
 def test_a_file_that_was_mended_is_read_again(stage):

@@ -116,7 +116,10 @@ class Colliders:
 
 
 def is_enabled(stage: Stage, collider: Collider) -> bool:
-    return stage.flag(collider.settings, "physics:collisionEnabled", True)
+    own = collider.settings
+    return stage.flag(own, "physics:collisionEnabled", True) and any(
+        mujoco_schemas.masks(stage, own)
+    )
 
 
 def bound_material(stage: Stage, prim: Prim, purpose: str) -> Prim | None:

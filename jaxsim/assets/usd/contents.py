@@ -87,6 +87,8 @@ def survey(stage: Stage) -> Contents:
         if not prim.GetPath().HasPrefix(scope):
             continue
         found.prims.append(prim)
+        if prim.IsA(UsdGeom.Xformable):  # only this call complains of an xformOp that is missing
+            UsdGeom.Xformable(prim).GetOrderedXformOps()
         if "PhysicsRigidBodyAPI" in applied and body_of(stage, prim) == prim:
             kinematic = stage.flag(prim, "physics:kinematicEnabled", False)
             found.bodies[prim] = stage.flag(prim, "physics:rigidBodyEnabled", True) > kinematic

@@ -1,8 +1,11 @@
 """Which colliders a stage keeps apart: filtered pairs, collision groups and joints."""
 
+from typing import Any
+
 import numpy as np
 from pxr import UsdPhysics
 
+from . import mujoco_schemas
 from .contents import Collider, Contents, ancestry
 from .graph import articulations
 from .joints import Connection
@@ -47,7 +50,9 @@ def kept_apart(
         """A body stands for its own colliders, and not for those of bodies nested in it."""
         return (owned if prim in contents.bodies else under).get(prim, [])
 
-    apart = _by_group(stage, contents.groups, colliders)
+    bits = [mujoco_schemas.masks(stage, own.settings) for own in colliders]
+    meet = np.bitwise_and.outer(*np.array(bits, np.uint32).reshape(-1, 2).T) > 0
+    apart = ~(meet | meet.T) | _by_group(stage, contents.groups, colliders)
     for prim in contents.prims:
         if "PhysicsFilteredPairsAPI" in schemas(prim):
             for other in stage.targets(prim, "physics:filteredPairs", required=False):
@@ -68,10 +73,19 @@ def kept_apart(
     return np.asarray(apart | apart.T)
 
 
-def masks(apart: np.ndarray) -> list[dict[str, int]]:
+def _masks(apart: np.ndarray) -> list[dict[str, int]]:
     """A `contype` and a `conaffinity` for each: colliders that are treated alike share a bit."""
     if not apart.any():
         return [{}] * len(apart)
     _, first, kinds = np.unique(apart, axis=0, return_index=True, return_inverse=True)
     meets = [sum(1 << int(k) for k in np.flatnonzero(~apart[row, first])) for row in first]
     return [{"contype": 1 << kind, "conaffinity": meets[kind]} for kind in kinds.ravel().tolist()]
+
+
+def excludes_and_masks(apart: np.ndarray, link: np.ndarray) -> tuple[Any, list[dict[str, int]]]:
+    """Two links are excluded if no shapes of theirs meet. The other filters become masks."""
+    links, which = np.unique(link, return_inverse=True)
+    owns = np.eye(len(links))[which]
+    whole = owns.T @ ~apart @ owns == 0
+    rest = apart & ~whole[np.ix_(which, which)] & (link[:, None] != link)
+    return links[np.argwhere(np.triu(whole, 1))], _masks(rest)

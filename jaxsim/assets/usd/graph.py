@@ -17,7 +17,7 @@ Chain = list[Connection]  # joints that act one after another between two bodies
 class Forest(NamedTuple):
     roots: list[Prim]  # the bodies that no joint leads to
     branches: list[Chain]  # each from a parent, or from the world, to its child
-    loops: list[Chain]
+    loops: list[Chain]  # with all distance joints
 
 
 def read_connections(stage: Stage, contents: Contents) -> list[Connection]:
@@ -94,10 +94,11 @@ def forest(bodies: dict[Prim, bool], connections: list[Connection], needed: set[
     def rank(chain: Chain) -> tuple[bool, ...]:
         own, driven = chain[0], any(axis.joint.drive for axis in chain[0].axes)
         bare = is_pin(chain) and own.prim not in needed
-        return own.is_distance, own.excluded, bool(own.axes) and bare, bool(own.axes) and not driven
+        return own.excluded, bool(own.axes) and bare, bool(own.axes) and not driven
 
     chains = _chains(connections)
-    kept = {chain[0].prim for chain in sorted(chains, key=rank) if sets.merge(*chain[0].bodies)}
+    ranked = sorted((chain for chain in chains if not chain[0].span), key=rank)
+    kept = {chain[0].prim for chain in ranked if sets.merge(*chain[0].bodies)}
     around: dict[Prim, list[Chain]] = {body: [] for body in (None, *bodies)}
     for chain in (chain for chain in chains if chain[0].prim in kept):
         around[chain[0].bodies[0]].append(chain)
@@ -106,13 +107,12 @@ def forest(bodies: dict[Prim, bool], connections: list[Connection], needed: set[
     # A floating tree starts at its articulation root, or else at a body that is no joint's second.
     seconds = {own.bodies[1] for own in connections if not own.excluded}
     order = sorted(bodies, key=lambda b: (bodies[b], not _is_root(b), b in seconds))
-    roots, branches, seen = [], [], {None, *(body for body in bodies if not bodies[body])}
+    roots = [body for body in order if not bodies[body]]
+    branches, seen = [], {None, *roots}
     for start in (None, *order):
-        if start is not None and not (bodies[start] and start in seen):
+        if start not in seen:
             roots.append(start)
-        elif start is not None:
-            continue
-        seen.add(start)
+            seen.add(start)
         pending = [start]
         while pending:
             for chain in around[pending.pop()]:

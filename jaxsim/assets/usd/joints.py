@@ -33,10 +33,7 @@ class Connection(NamedTuple):
     frames: tuple[np.ndarray, np.ndarray]  # each in its body
     axes: list[Axis]
     excluded: bool  # from the articulation: it would rather close a loop
-
-    @property
-    def is_distance(self) -> bool:
-        return bool(self.prim.GetTypeName() == "PhysicsDistanceJoint")
+    span: Range | None = None  # of a distance joint, which bounds nothing else
 
     def reversed(self) -> "Connection":
         """The same joint, seen from its second body. Positions keep their signs."""
@@ -181,8 +178,8 @@ def _general(stage: Stage, prim: Prim) -> list[Axis] | None:
     return None if is_loose(slides) else [*slides, _axis(stage, prim, JointType.BALL, "rot")]
 
 
-def _distance(stage: Stage, prim: Prim) -> list[Axis] | None:
-    """A telescope along x, with a ball at each end."""
+def _span(stage: Stage, prim: Prim) -> Range:
+    """A negative distance is no limit."""
     low, high = (
         stage.number(prim, f"physics:{end}Distance", -1, finite=False) * stage.metre
         for end in ("min", "max")
@@ -190,14 +187,7 @@ def _distance(stage: Stage, prim: Prim) -> list[Axis] | None:
     high = math.inf if high < 0 else high
     if low > high or low == math.inf:
         raise stage.error(prim, "minDistance is above maxDistance. Correct them.")
-    if low <= 0 and high == math.inf:
-        return None
-    if not high:
-        return [_axis(stage, prim, JointType.BALL, "angular")]
-    limit = (low if low > 0 else -high, high)
-    slide = Joint(name="distance", type=JointType.SLIDE, link=0, axis=(1, 0, 0), limit=limit)
-    ends = [Joint(name=f"end{k}", type=JointType.BALL, link=0) for k in (0, 1)]
-    return [Axis(joint, prim) for joint in (ends[0], slide, ends[1])]
+    return low if low > 0 else -math.inf, high
 
 
 def _frame(stage: Stage, prim: Prim, k: int, end: Prim | None, body: Prim | None) -> np.ndarray:
@@ -212,6 +202,7 @@ def _frame(stage: Stage, prim: Prim, k: int, end: Prim | None, body: Prim | None
 def read_connection(stage: Stage, prim: Prim) -> Connection | None:
     """None if it holds nothing. Its axes start where the stage has put its bodies."""
     axes: list[Axis] | None
+    span = None
     match prim.GetTypeName():
         case "PhysicsFixedJoint":
             axes = []
@@ -222,7 +213,10 @@ def read_connection(stage: Stage, prim: Prim) -> Connection | None:
         case "PhysicsSphericalJoint":
             axes = _spherical(stage, prim)
         case "PhysicsDistanceJoint":
-            axes = _distance(stage, prim)
+            span = _span(stage, prim)
+            axes = None if span == UNBOUNDED else []
+            if not span[1]:
+                span, axes = None, [_axis(stage, prim, JointType.BALL, "angular")]
         case _:
             axes = _general(stage, prim)
     if axes is None:
@@ -232,7 +226,8 @@ def read_connection(stage: Stage, prim: Prim) -> Connection | None:
     bodies: Any = tuple(body_of(stage, end) if end else None for end in ends)
     frames: Any = tuple(_frame(stage, prim, k, ends[k], bodies[k]) for k in (0, 1))
     excluded = stage.flag(prim, "physics:excludeFromArticulation", False)
-    return _as_posed(stage, Connection(prim, ends, bodies, frames, axes, excluded))
+    own = Connection(prim, ends, bodies, frames, axes, excluded or bool(span), span)
+    return own if span else _as_posed(stage, own)
 
 
 def _angles(turn: np.ndarray, order: list[int]) -> list[float]:
@@ -256,11 +251,7 @@ def _as_posed(stage: Stage, own: Connection) -> Connection:
     (first, second), joints = own.frames, [axis.joint for axis in own.axes]
     gap = poses.between(stage.pose(own.bodies[0]) @ first, stage.pose(own.bodies[1]) @ second)
     if not joints and None in own.bodies:  # it holds the body where it is, as in PhysX
-        frames = (first @ gap, second)
-        return own._replace(frames=frames)
-    if len(joints) > 1 and own.is_distance and gap[:3, 3].any():
-        aim = poses.pose(turn=Rotation.align_vectors(gap[:3, 3], (1, 0, 0))[0].as_matrix())
-        first, gap = first @ aim, poses.between(aim, gap)
+        return own._replace(frames=(first @ gap, second))
     if any(joint.type == JointType.BALL and joint.limit == UNBOUNDED for joint in joints):
         second = second @ poses.pose(turn=gap[:3, :3].T)  # a ball starts at no rotation
     order = [int(np.argmax(joint.axis)) for joint in joints if joint.type == JointType.HINGE]

@@ -15,6 +15,7 @@ from .colliders import Solid
 from .stage import Prim, Stage, schemas
 
 _BARE_RADIUS = 0.1  # metres: a body with no shape turns as a ball of this radius
+_THINNEST = 1e-3  # of the largest spread: the least that a repair leaves along any axis
 
 
 class Mass(NamedTuple):
@@ -69,9 +70,13 @@ def _overridden(stage: Stage, prim: Prim, link: np.ndarray, found: Mass) -> Mass
         raise stage.error(prim, "physics:diagonalInertia has a negative moment. Correct it.")
     if not moments.any():
         return found
-    if moments.min() < 1e-6 * moments.max():
-        moments = np.maximum(moments, 1e-6 * moments.max())
-        stage.repaired(prim, "a moment of inertia of about zero is raised to 1e-6 of the largest")
+    spreads = moments.sum() / 2 - moments
+    if moments.min() < 1e-9 * moments.max() or spreads.min() < -_THINNEST * spreads.max():
+        spreads = np.maximum(spreads, _THINNEST * spreads.max())
+        moments = spreads.sum() - spreads
+        stage.repaired(
+            prim, "an inertia with a zero moment, or one above the sum of the others, is thickened"
+        )
     axes = poses.without_scale(affine)[:3, :3] @ (np.eye(3) if axes is None else axes)
     moments = moments * stage.kilogram * stage.metre**2
     return found._replace(inertia=axes @ np.diag(moments) @ axes.T)

@@ -50,6 +50,11 @@ def contact(stage: Stage, collider: Prim, material: Prim | None) -> dict[str, An
     return fields
 
 
+def masks(stage: Stage, collider: Prim) -> tuple[int, int]:
+    contype, conaffinity = (stage.number(collider, f"mjc:con{w}", 1) for w in ("type", "affinity"))
+    return int(contype) % 2**32, int(conaffinity) % 2**32
+
+
 def _angle(stage: Stage) -> float:
     """The unit of `mjc:ref` and `mjc:springref`."""
     scenes = [prim for prim in below(stage.top) if prim.GetTypeName() == "PhysicsScene"]

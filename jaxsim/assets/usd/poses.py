@@ -10,6 +10,7 @@ from ...description import Joint
 from ...solvers.rigid.topology import JointType
 
 AXES = {"X": 0, "Y": 1, "Z": 2}
+NEAR = 5e-4  # metres: the rounding of a stage that was written by hand
 
 
 def pose(pos: ArrayLike = (0, 0, 0), turn: ArrayLike | None = None) -> np.ndarray:
@@ -60,4 +61,4 @@ def motion(joints: list[Joint]) -> np.ndarray:
 def agree(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two poses are within half a millimetre and about half a degree."""
     gap = between(first, second) - np.eye(4)
-    return bool(np.abs(gap[:3, 3]).max() < 5e-4 and np.abs(gap[:3, :3]).max() < 0.01)
+    return bool(np.abs(gap[:3, 3]).max() < NEAR and np.abs(gap[:3, :3]).max() < 0.01)

@@ -1,12 +1,12 @@
 """From a stage to the description of one entity, or of one for each mechanism."""
 
-import itertools
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from pxr import Tf, UsdUtils
+from scipy.sparse.csgraph import connected_components
 
 from ...description import Geom, Link, Remark, RigidBodies, VisualGeom, Weld
 from ...errors import AssetError, JaxsimWarning, SceneError, listing
@@ -51,7 +51,13 @@ class _Reader:
             self._read_dynamics(density)
         colliders = [own.solid.collider for own in self.shaped]
         self.apart = filters.kept_apart(stage, self.contents, colliders, self.connections)
-        self._static = {own.holder for own in self.shaped} - set(self.contents.bodies)
+        self._shapes_of: dict[Prim, list[int]] = {}  # rows of `shaped`, by holder
+        for k, own in enumerate(self.shaped):
+            self._shapes_of.setdefault(own.holder, []).append(k)
+        self._looks_of: dict[Prim, list[Prim]] = {}
+        for prim, body in self.contents.looks.items():
+            holder = body or (prim if prim in self._shapes_of else stage.top)
+            self._looks_of.setdefault(holder, []).append(prim)
 
     def _read_dynamics(self, density: float | None) -> None:
         stage, contents = self.stage, self.contents
@@ -85,12 +91,9 @@ class _Reader:
         inside = [prim for prim in self.contents.prims if prim.GetTypeName() != "Material"]
         return list(dict.fromkeys(inside + outside))
 
-    def _holder_of_look(self, prim: Prim) -> Prim:
-        return self.contents.looks[prim] or (prim if prim in self._static else self.stage.top)
-
     def holders(self) -> list[Prim]:
-        own = [p for p in self.contents.prims if p in self.contents.bodies or p in self._static]
-        return [*own, self.stage.top]
+        held = {*self.contents.bodies, *self._shapes_of}
+        return [*(prim for prim in self.contents.prims if prim in held), self.stage.top]
 
     def mechanisms(self) -> list[list[Prim]]:
         """Holders that a joint or a filter relates stay together. So does the scenery."""
@@ -99,24 +102,21 @@ class _Reader:
         for own in (own for own in self.mimics if own.leader in self.joints):
             a, b = (self.joints[prim].bodies for prim in (own.follower, own.leader))
             ties.append((a[0] or a[1], b[0] or b[1]))
-        for i, j in np.argwhere(np.triu(self.apart)):
-            a, b = self.shaped[i], self.shaped[j]
-            if a.geoms and b.geoms and (bodies.get(a.holder) or bodies.get(b.holder)):
-                ties.append((a.holder, b.holder))
+        rows = [k for k, own in enumerate(self.shaped) if own.geoms]
+        holders = [self.shaped[k].holder for k in rows]
+        moves = np.array([bodies.get(holder, False) for holder in holders], bool)
+        related = self.apart[np.ix_(rows, rows)] & moves
+        _, labels = connected_components(related, directed=False)
+        first: dict[int, Prim] = {}
+        ties += [(first.setdefault(k, holder), holder) for k, holder in zip(labels, holders)]
         islands = graph.islands(self.holders(), ties)
         scenery = [own[0] for own in islands if not any(prim in bodies for prim in own)]
         return [scenery, *(own for own in islands if any(prim in bodies for prim in own))]
 
-    def _geoms(self, holders: set[Prim], row: dict[Prim | None, int]) -> dict[str, Any]:
-        """Links that are kept apart are excluded. What is left of the filters goes into masks."""
-        rows = [k for k, own in enumerate(self.shaped) if own.holder in holders and own.geoms]
+    def _geoms(self, holders: list[Prim], row: dict[Prim | None, int]) -> dict[str, Any]:
+        rows = [k for own in holders for k in self._shapes_of.get(own, []) if self.shaped[k].geoms]
         link = np.array([row[self.shaped[k].solid.collider.body] for k in rows], int)
-        apart, excludes = self.apart[np.ix_(rows, rows)], []
-        for a, b in itertools.combinations(np.unique(link[apart.any(axis=1)]).tolist(), 2):
-            if apart[np.ix_(link == a, link == b)].all():
-                apart[np.ix_(link == a, link == b)] = apart[np.ix_(link == b, link == a)] = False
-                excludes.append((a, b))
-        masks = filters.masks(apart & (link[:, None] != link))
+        excludes, masks = filters.excludes_and_masks(self.apart[np.ix_(rows, rows)], link)
         geoms = [
             geom.replace(link=i, **mask)
             for k, i, mask in zip(rows, link, masks)
@@ -124,10 +124,10 @@ class _Reader:
         ]
         return {"geoms": sorted(geoms, key=lambda geom: geom.link), "excludes": excludes}
 
-    def _looks(self, holders: set[Prim]) -> dict[Prim | None, list[VisualGeom]]:
+    def _looks(self, holders: list[Prim]) -> dict[Prim | None, list[VisualGeom]]:
         """By body."""
         looks, found = self.contents.looks, dict[Prim | None, list[VisualGeom]]()
-        own = [prim for prim in looks if self._holder_of_look(prim) in holders]
+        own = [prim for holder in holders for prim in self._looks_of.get(holder, [])]
         for prim, name in names_of(own).items() if self.stage.morph.visualization else ():
             if look := self.visuals.read(prim, name, self.stage.pose(looks[prim])):
                 found.setdefault(looks[prim], []).append(look)
@@ -156,25 +156,28 @@ class _Reader:
         needed = {*self.actuators.values(), *(prim for own in self.mimics for prim in own[:2])}
         forest = graph.forest(bodies, connections, needed)
         tree = Tree(stage, forest, bodies, self.masses)
+        cut = forest.loops if stage.dynamics else []
         closures = [
             closure
-            for chain in (forest.loops if stage.dynamics else [])
+            for chain in cut
+            if not chain[0].span
             for closure in loops.close(tree, chain, needed=chain[0].prim in needed)
         ]
-        looks = self._looks(members)
-        has_scenery = None in looks or bool(members & self._static)
+        looks = self._looks(holders)
+        has_scenery = None in looks or bool(members - {stage.top, *bodies})
         nodes = [tree.new_node("world")] * has_scenery + tree.nodes
         if not nodes:
             return None
         index = {node: i for i, node in enumerate(nodes)}
-        row = {node.prim: i for node, i in index.items()} | {None: 0}
+        row = {body: index[node] for body in bodies if (node := tree.node(body))} | {None: 0}
         return RigidBodies(
-            links=[_link(node, index) for node in nodes],
+            links=[_link(stage, node, index) for node in nodes],
             vgeoms=[look.replace(link=row[body]) for body in looks for look in looks[body]],
             welds=[Weld(first=index[a], second=index[b], **fields) for a, b, fields in closures],
             base=index[tree.base] if tree.base else 0,
+            **loops.tethers(tree, [chain[0] for chain in cut if chain[0].span], index),
             **self._joints(tree, nodes),
-            **self._geoms(members, row),
+            **self._geoms(holders, row),
         )
 
     def name(self, holders: list[Prim]) -> str:
@@ -196,9 +199,18 @@ class _Reader:
         return [[_remark(*item) for item in own.items()] for own in found]
 
 
-def _link(node: Node, index: dict[Node, int]) -> Link:
-    parent = index[node.parent] if node.parent else -1
-    return Link(name=node.name, parent=parent, **poses.fields(node.offset), **node.mass._asdict())
+def _link(stage: Stage, node: Node, index: dict[Node, int]) -> Link:
+    gravcomp = 0.0
+    if node.prim and stage.dynamics:
+        weightless = stage.flag(node.prim, "physxRigidBody:disableGravity", False)
+        gravcomp = 1.0 if weightless else stage.number(node.prim, "mjc:gravcomp")
+    return Link(
+        name=node.name,
+        parent=index[node.parent] if node.parent else -1,
+        gravcomp=gravcomp,
+        **poses.fields(node.offset),
+        **node.mass._asdict(),
+    )
 
 
 def _remark(note: Note, prims: list[Prim]) -> Remark:
@@ -206,9 +218,8 @@ def _remark(note: Note, prims: list[Prim]) -> Remark:
     return Remark(kind=note.kind, text=note.text + f", at {listing(paths, most=4)}" * bool(paths))
 
 
-def _parts(stage: Stage, density: float | None, apart: bool) -> list[Part]:
-    reader = _Reader(stage, density)
-    groups = reader.mechanisms() if apart else [reader.holders()]
+def _bodies(reader: _Reader, apart: bool) -> list[tuple[list[Prim], RigidBodies]]:
+    stage, groups = reader.stage, reader.mechanisms() if apart else [reader.holders()]
     found = [(own, body) for own in groups if (body := reader.describe(own))]
     physical = reader.contents.bodies or reader.contents.colliders
     if not found or (stage.dynamics and stage.morph.collision and not physical):
@@ -219,18 +230,18 @@ def _parts(stage: Stage, density: float | None, apart: bool) -> list[Part]:
         )
     if stage.dynamics:
         support.note_unread(stage, reader.physical)
-    remarks = reader.remarks([holders for holders, _ in found])
-    return [
-        Part(reader.name(holders), body.replace(remarks=own), reader.options)
-        for (holders, body), own in zip(found, remarks)
-    ]
+    return found
 
 
 def read(path: Path, morph: USD, density: float | None, dynamics: bool, apart: bool) -> list[Part]:
     chatter = UsdUtils.CoalescingDiagnosticDelegate()  # or usd-core prints what we report
     try:
         stage = Stage(path, morph, dynamics=dynamics)
-        parts = _parts(stage, density, apart)
+        chatter.TakeUncoalescedDiagnostics()  # are about composition, which `Stage` has judged
+        reader = _Reader(stage, density)
+        found = _bodies(reader, apart)
+        for said in [own.commentary.strip() for own in chatter.TakeUncoalescedDiagnostics()]:
+            stage.ignored(stage.top, f"usd-core says: {said}", warns=True)
     except (Tf.ErrorException, UnicodeDecodeError) as error:
         reasons = (getattr(own, "commentary", "").strip() for own in error.args)
         raise AssetError(
@@ -242,4 +253,8 @@ def read(path: Path, morph: USD, density: float | None, dynamics: bool, apart: b
     if loud := [_remark(note, prims) for note, prims in stage.notes.items() if note.warns]:
         lines = "".join(f"\n  {own.kind}: {own.text}" for own in loud)
         warnings.warn(f"{path} is not loaded as written:{lines}", JaxsimWarning, stacklevel=2)
-    return parts
+    remarks = reader.remarks([holders for holders, _ in found])
+    return [
+        Part(reader.name(holders), body.replace(remarks=own), reader.options)
+        for (holders, body), own in zip(found, remarks)
+    ]

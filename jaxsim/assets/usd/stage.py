@@ -74,6 +74,7 @@ class Stage:
         timed = self.usd.HasAuthoredTimeCodeRange()
         self.time = self.usd.GetStartTimeCode() if timed else Usd.TimeCode.EarliestTime()
         self._transforms = UsdGeom.XformCache(self.time)
+        self._poses: dict[Prim | None, np.ndarray] = {None: np.eye(4)}
 
     def _root(self) -> Prim:
         wanted = self.morph.prim_path or "/"
@@ -105,10 +106,23 @@ class Stage:
     def ignored(self, prim: Prim, text: str, *, warns: bool = False) -> None:
         self.notes.setdefault(Note("ignored", text, warns), []).append(prim)
 
+    def _property(self, prim: Prim, name: str, kind: Any) -> Any:
+        self.consulted.add((prim, name))
+        if not prim.HasProperty(name):
+            return None
+        found, is_value = prim.GetProperty(name), kind is Usd.Attribute
+        specs = found.GetPropertyStack(self.time) if isinstance(found, kind) else [None]
+        if not all(
+            isinstance(own, Sdf.AttributeSpec if is_value else Sdf.RelationshipSpec)
+            for own in specs
+        ):
+            what = "an attribute, with a value" if is_value else "a rel, with a path"
+            raise self.error(prim, f"{name} must be {what}.")
+        return found
+
     def raw(self, prim: Prim, name: str) -> Any:
         """What is authored, or None."""
-        self.consulted.add((prim, name))
-        attribute = prim.GetAttribute(name)
+        attribute = self._property(prim, name, Usd.Attribute)
         return attribute.Get(self.time) if attribute and attribute.HasAuthoredValue() else None
 
     def numbers(self, prim: Prim, name: str, default: Any, *, finite: bool = True) -> np.ndarray:
@@ -164,8 +178,7 @@ class Stage:
 
     def targets(self, prim: Prim, name: str, *, required: bool = True) -> list[Prim]:
         """The prims of a relationship. One that is not `required` may be missing from the stage."""
-        self.consulted.add((prim, name))
-        relationship, found = prim.GetRelationship(name), []
+        relationship, found = self._property(prim, name, Usd.Relationship), []
         for path in relationship.GetTargets() if relationship else []:
             target = self.usd.GetPrimAtPath(path)
             if target and target.IsActive() and target.IsDefined():
@@ -196,4 +209,6 @@ class Stage:
 
     def pose(self, prim: Prim | None) -> np.ndarray:
         """The transform without its scale. None is the world."""
-        return np.eye(4) if prim is None else poses.without_scale(self.transform(prim))
+        if prim not in self._poses:
+            self._poses[prim] = poses.without_scale(self.transform(prim))
+        return self._poses[prim]

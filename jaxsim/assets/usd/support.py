@@ -22,7 +22,6 @@ _TYPES = re.compile(
 )
 # Each of these changes the motion if it is above this value.
 _AT_MOST = {
-    "physxRigidBody:disableGravity": 0,
     "physxRigidBody:linearDamping": 0.05,  # PhysX gives every body this much angular damping
     "physxRigidBody:angularDamping": 0.05,
     "physxRigidBody:lockedPosAxis": 0,
@@ -31,14 +30,16 @@ _AT_MOST = {
     "physxDistanceJoint:springEnabled": 0,
     "physxMaterial:compliantContactStiffness": 0,
     "newton:contactAdhesion": 0,
-    "mjc:gravcomp": 0,
     "mjc:springdamper": 0,
+    "mjc:dampingPoly": 0,
+    "mjc:stiffnessPoly": 0,
     "mjc:inheritRange": 0,
     "mjc:shellinertia": 0,
     "mjc:option:density": 0,
     "mjc:option:viscosity": 0,
     "mjc:option:noslip_iterations": 0,
 }
+_WEIGHTY = ("drive:", "limit:", "mjc:flag:")
 _PHYSICAL = re.compile(r"(physics|physx\w*|omniphysics|newton|mjc|drive|limit|state):")
 _NEEDS_SCHEMA = re.compile(r"(drive|limit):|physics:(mass|density|diagonalInertia|centerOfMass)$")
 _VELOCITY = re.compile(
@@ -113,11 +114,11 @@ def note_unread(stage: Stage, prims: list[Prim]) -> None:
             if _VELOCITY.fullmatch(name):
                 text = "a starting velocity: everything starts at rest, so call set_qvel"
                 stage.ignored(prim, text, warns=True)
-            elif _NEEDS_SCHEMA.match(name) and not attribute.IsCustom() and not _known(prim, name):
+            elif _NEEDS_SCHEMA.match(name) and not _known(prim, name):
                 text = "a mass, limit or drive whose schema is not in the prim's apiSchemas"
                 stage.ignored(prim, text, warns=True)
             else:
-                stage.ignored(prim, name)
+                stage.ignored(prim, name, warns=name.startswith(_WEIGHTY))
 
 
 def _known(prim: Prim, name: str) -> bool:

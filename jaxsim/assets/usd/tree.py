@@ -1,6 +1,5 @@
 """The links of a forest of bodies, each with the joints that lead to it."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,8 +11,6 @@ from .graph import Chain, Forest, islands
 from .joints import Axis
 from .masses import Mass, ball, together
 from .stage import Prim, Stage, names_of
-
-_ROD_INERTIA = 1e-3  # of a distance joint, over that of its load at its end: its spin needs some
 
 
 @dataclass(eq=False)
@@ -139,12 +136,7 @@ class Tree:
         """With whatever depends on the mass that they move."""
         if not self.stage.dynamics:
             return [axis.joint.replace(drive=None) for axis in node.axes]
-        joints = [self._by_force(node, own) if own.per_inertia else own.joint for own in node.axes]
-        if len(joints) == 3 and node.axes[0].prim.GetTypeName() == "PhysicsDistanceJoint":
-            longest = joints[1].limit[1]
-            length = longest if math.isfinite(longest) else joints[1].start
-            joints[0] = joints[0].replace(armature=_ROD_INERTIA * node.load.mass * length**2)
-        return joints
+        return [self._by_force(node, own) if own.per_inertia else own.joint for own in node.axes]
 
     def _by_force(self, node: Node, axis: Axis) -> Joint:
         joint, drive, load = axis.joint, axis.joint.drive, node.load

@@ -67,6 +67,12 @@ def write(tmp_path):
     return write
 
 
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """For meshes, in place of the user's."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep the quick suite quick as solvers join the contract."""

@@ -32,6 +32,8 @@ def pair(kind, inner=""):
     return robot(link("a"), link("b"), joint("j", kind, "a", "b", inner))
 
 
+pytestmark = pytest.mark.usefixtures("own_cache")
+
 SAVED = {
     "BOM": GRIPPER.encode("utf-8-sig"),
     "CRLF": GRIPPER.replace("\n", "\r\n"),
@@ -175,6 +177,19 @@ def test_a_scale_may_mirror(scale, x, y, write):
     (geom,) = body_of(write(mesh_robot("a.stl", scale))).geoms
     assert geom.pos == (x, 0, 0) and geom.size == (abs(x) / 2, y, 1.5 * y)
     assert geom.hull.volume == pytest.approx(8)
+
+
+def test_a_flat_mesh_is_thickened_and_an_empty_one_left_out_but_junk_is_refused(write):
+    write("v 0 0 0\nv 2 0 0\nv 0 4 0\nf 1 2 3", "a.obj")
+    with pytest.warns(js.JaxsimWarning, match=r"flat mesh a\.obj"):
+        assert body_of(write(mesh_robot("a.obj"))).geoms[0].size == pytest.approx((1, 2, 5e-4))
+    write(b"solid".ljust(80), "a.stl")
+    with pytest.warns(js.JaxsimWarning, match="empty collision mesh"):
+        assert not body_of(write(mesh_robot("a.stl"))).geoms
+    for junk, cause in (("junk", "no faces"), ("version https://git-lfs.github.com", "lfs pull")):
+        write(junk, "a.stl")
+        with pytest.raises(js.AssetError, match=f"line 1, in link 'a'.*{cause}"):
+            body_of(write(mesh_robot("a.stl")))
 
 
 def test_shapes_and_contact_coefficients(write):

@@ -58,11 +58,6 @@ def _patched(part: Part, concavity: float) -> Surface:
     return np.asarray(mesh.vertices), np.asarray(mesh.faces)
 
 
-def _slab(points: np.ndarray) -> np.ndarray:
-    normal = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][-1]
-    return np.concatenate([points + _SHEET / 2 * normal, points - _SHEET / 2 * normal])
-
-
 def _thickened(surface: Surface) -> Surface:
     """An open surface as a closed wall. CoACD would remesh it, which is many times slower."""
     vertices, faces = surface
@@ -109,7 +104,7 @@ def convex_pieces(parts: list[Part], concavity: float, source: str) -> list[np.n
             continue
         # An open surface is thickened on both sides, and a body would rest too high on that.
         if hulls.is_flat(surface[0]):
-            found, bound = [_slab(surface[0])], hulls.hull_of(whole[0])
+            found, bound = [hulls.slab(surface[0], _SHEET)], hulls.hull_of(whole[0])
         else:
             found, bound = (
                 _divided(_thickened(surface), concavity, source),

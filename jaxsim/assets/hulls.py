@@ -16,6 +16,12 @@ def is_flat(points: np.ndarray) -> bool:
     return bool(len(points) < 4 or spans[2] <= _FLAT * spans[0])
 
 
+def slab(points: np.ndarray, thickness: float) -> np.ndarray:
+    """Points that lie in a plane, moved to each side of it."""
+    normal = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][-1]
+    return np.concatenate([points + thickness / 2 * normal, points - thickness / 2 * normal])
+
+
 def hull_of(points: np.ndarray) -> ConvexHull:
     try:
         return ConvexHull(points)

@@ -24,6 +24,7 @@ from .mesh_file import MeshFile
 from .moments import Moments
 from .rigid_mesh import Convex, RigidMesh, rigid_mesh
 
+SHEET = 1e-3  # m
 _MAKERS = ("*mesh*", "appearance", "decomposition", "hulls", "winding", "xml")
 
 
@@ -73,18 +74,28 @@ def _cached(file: MeshFile, kind: str, settings: object, make: Callable[[], Any]
     return _unpacked(data)[0]
 
 
-def cached_body(file: MeshFile, scale: np.ndarray, morph: FileMorph, decompose: bool) -> RigidMesh:
-    def make() -> RigidMesh:
-        from .mesh import read_surface
+def _body(file: MeshFile, scale: np.ndarray, morph: FileMorph, decompose: bool) -> Any:
+    from . import hulls
+    from .mesh import read_surface, require_faces
 
-        return rigid_mesh(*read_surface(file, scale), str(file.path), morph, decompose)
+    vertices, faces = read_surface(file, scale)
+    require_faces(vertices, faces, str(file.path))
+    used = vertices[np.unique(faces)]
+    was_flat = hulls.is_flat(used) and not hulls.is_flat(slab := hulls.slab(used, SHEET))
+    if was_flat:
+        vertices, faces = slab, hulls.outward_faces(hulls.hull_of(slab))
+    return rigid_mesh(vertices, faces, str(file.path), morph, decompose), was_flat
 
+
+def cached_body(
+    file: MeshFile, scale: np.ndarray, morph: FileMorph, decompose: bool
+) -> tuple[RigidMesh, bool]:
+    """And whether it was flat, and so is taken as its outline, `SHEET` thick."""
     settings = scale.tolist(), decompose, morph.concavity, morph.hull_error
-    pieces, (volume, centroid, spread) = _cached(file, "hulls", settings, make)
-    return RigidMesh(
-        [Convex(Hull(**hull), np.array(centre), np.array(size)) for hull, centre, size in pieces],
-        Moments(volume, np.array(centroid), np.array(spread)),
-    )
+    make = functools.partial(_body, file, scale, morph, decompose)
+    (pieces, (volume, centroid, spread)), was_flat = _cached(file, "hulls", settings, make)
+    hulls = [Convex(Hull(**hull), np.array(at), np.array(size)) for hull, at, size in pieces]
+    return RigidMesh(hulls, Moments(volume, np.array(centroid), np.array(spread))), was_flat
 
 
 def cached_look(file: MeshFile) -> tuple[Piece, ...]:

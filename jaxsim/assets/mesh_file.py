@@ -41,6 +41,11 @@ class MeshFile:
         self.named: dict[str, str] = {}  # the digest of each file asked for; "" if it is missing
         self.has_bad_materials = False
 
+    @property
+    def is_placeholder(self) -> bool:
+        """The bare STL header that CAD exporters write for a link with no part."""
+        return self.kind == "stl" and len(self.data) >= 80 and self.data[80:] in (b"", bytes(4))
+
     def turn(self, stated_up: str) -> np.ndarray:
         return TO_Z_UP[stated_up if self.zup is None else "Z" if self.zup else "Y"]
 

@@ -97,4 +97,6 @@ _FORMATS: dict[str, Callable[[bytes, bool], Prepared]] = {
 
 
 def prepared(data: bytes, kind: str, materials: bool) -> Prepared:
+    if data.startswith(b"version https://git-lfs"):
+        raise ValueError("it is only a Git LFS pointer; `git lfs pull` fetches the mesh")
     return _FORMATS[kind](data, materials) if kind in _FORMATS else Prepared(data)

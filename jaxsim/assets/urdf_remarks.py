@@ -67,7 +67,7 @@ class Remarks:
     def __init__(self, robot: Element) -> None:
         self._source = robot.source
         self._inertias: list[tuple[str, str, str]] = []
-        self._physics: list[Remark] = []
+        self._physics: dict[Remark, None] = {}  # in order, and each once
         self._looks: list[str] = []
         self._places: dict[tuple[str, bool], set[Element]] = collections.defaultdict(set)
         for element, what, is_physics in _unread(robot):
@@ -77,7 +77,7 @@ class Remarks:
         self._inertias.append((link, fault, repair))
 
     def repaired(self, element: Element, text: str) -> None:
-        self._physics.append(Remark(kind="repaired", text=f"{text} (line {element.line})"))
+        self._physics[Remark(kind="repaired", text=f"{text} (line {element.line})")] = None
 
     def ignored(self, element: Element, what: str, *, is_physics: bool) -> None:
         """Repeats of `what` make one remark. Only physics that is left out warns."""

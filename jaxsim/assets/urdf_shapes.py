@@ -11,7 +11,7 @@ from ..errors import AssetError, listing
 from ..morphs import URDF
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
-from .mesh_cache import cached_body, cached_look
+from .mesh_cache import SHEET, cached_body, cached_look
 from .mesh_file import MeshFile
 from .packages import Finder
 from .rigid_mesh import RigidMesh
@@ -140,14 +140,19 @@ class Collisions:
                 fields |= {field: value, "condim": max(condim, fields.get("condim", 3))}
         return fields
 
-    def _mesh(self, shape: Element, scale: np.ndarray, decompose: bool) -> RigidMesh:
+    def _mesh(self, shape: Element, scale: np.ndarray, decompose: bool) -> RigidMesh | None:
         path = _file(shape, self._finder, "collision mesh", "collision")
         if (key := (path, *scale, decompose)) not in self._meshes:
             try:
                 file = _opened(path, self._morph)
-                self._meshes[key] = cached_body(file, scale, self._morph, decompose)
+                if file.is_placeholder:
+                    self._remarks.ignored(shape, "an empty collision mesh", is_physics=True)
+                    return None
+                self._meshes[key], was_flat = cached_body(file, scale, self._morph, decompose)
             except AssetError as error:
                 raise shape.error(str(error)) from error
+            if was_flat:
+                self._remarks.repaired(shape, f"the flat mesh {path.name} is made {SHEET} m thick")
         return self._meshes[key]
 
     def of(self, i: int, *, whole: bool = False) -> list[Geom]:
@@ -165,8 +170,9 @@ class Collisions:
                 continue
             concave = any(e.node.get("concave") in ("yes", "true") for e in (link, collision))
             decompose = not whole and self._morph.decomposes(self._is_one_body or concave)
-            mesh = self._mesh(shape, fields["size"], decompose)
-            geoms += mesh.geoms(label, link=i, pos=fields["pos"], quat=fields["quat"], **surface)
+            if mesh := self._mesh(shape, fields["size"], decompose):
+                pose = {"pos": fields["pos"], "quat": fields["quat"]}
+                geoms += mesh.geoms(label, link=i, **pose, **surface)
         return geoms
 
     def solids_of(self, link: int) -> list[Geom]:

@@ -116,6 +116,7 @@ def test_what_cannot_be_simulated_is_refused_by_name_or_left_out_on_request(stag
         (ball("x", scale=(1, 0, 1)), "scale of zero"),
         (ball("x", diagonalInertia=(1, -1, 1)), "negative moment"),
         (body("x", collider("Plane")), "a Plane is endless"),
+        (collider("Sphere", radius=1e20), r"reaches 1e\+20 m"),
         (collider("Sphere", radius=0), "radius is zero"),
         (collider("Mesh", **QUAD | {"faceVertexCounts": [5]}), "do not add up"),
         (collider("Mesh", approximation="tight", **CUBE), "Use one of 'none'"),

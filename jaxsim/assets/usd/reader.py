@@ -1,5 +1,6 @@
 """From a stage to the description of one entity, or of one for each mechanism."""
 
+import textwrap
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -243,10 +244,10 @@ def read(path: Path, morph: USD, density: float | None, dynamics: bool, apart: b
         for said in [own.commentary.strip() for own in chatter.TakeUncoalescedDiagnostics()]:
             stage.ignored(stage.top, f"usd-core says: {said}", warns=True)
     except (Tf.ErrorException, UnicodeDecodeError) as error:
-        reasons = (getattr(own, "commentary", "").strip() for own in error.args)
+        said = " ".join(getattr(own, "commentary", "") for own in error.args).strip()
+        reason = textwrap.shorten(said or str(error), 600)  # it quotes a line, however long
         raise AssetError(
-            f"{path} cannot be read as USD: {' '.join(reasons).strip() or error}. Mend it, or "
-            "export it again."
+            f"{path} cannot be read as USD: {reason}. Mend it, or export it again."
         ) from None
     finally:
         del chatter

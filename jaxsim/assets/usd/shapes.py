@@ -12,6 +12,7 @@ from . import poses
 from .stage import Prim, Stage, path_of
 
 _SIDES = 48  # of a round shape that has to become a mesh
+_LARGEST = 1e7  # metres; the inertia of a much larger shape overflows float32
 _EQUAL = 1e-4  # scales that differ by less than this share are rounding
 
 
@@ -140,7 +141,15 @@ def _round(stage: Stage, prim: Prim, affine: np.ndarray) -> Shape:
 
 def read_shape(stage: Stage, prim: Prim, link: np.ndarray) -> Shape:
     """In the frame of a link that has this pose in the world."""
-    affine, kind = poses.between(link, stage.transform(prim)), prim.GetTypeName()
+    shape = _shape(stage, prim, poses.between(link, stage.transform(prim)))
+    reach = np.abs(shape.vertices * shape.size if len(shape.vertices) else shape.size).max()
+    if reach > _LARGEST:
+        raise stage.error(prim, f"it reaches {reach:.3g} m. Correct its size or its scale.")
+    return shape
+
+
+def _shape(stage: Stage, prim: Prim, affine: np.ndarray) -> Shape:
+    kind = prim.GetTypeName()
     if kind == "Mesh":
         return _mesh(affine, *triangles(stage, prim)[:2])
     if kind == "Cube":

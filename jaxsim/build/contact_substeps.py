@@ -105,10 +105,9 @@ def least_substeps(scene: SceneDescription, meetings: Meetings) -> dict[str, int
 
 
 def with_contact(
-    counts: dict[str, int], scene: SceneDescription, meetings: Meetings
+    counts: dict[str, int], least: dict[str, int], scene: SceneDescription, meetings: Meetings
 ) -> dict[str, int]:
-    """The solvers' own counts, raised unless they were asked for."""
-    least = least_substeps(scene, meetings)
+    """The solvers' own counts, raised to the `least` unless they were asked for."""
     least = {name: n for name, n in least.items() if not substeps(scene.options, name)}
     raised = {name: max(own, least.get(name, 1)) for name, own in counts.items()}
     if "rigid" in least:

@@ -11,9 +11,7 @@ from ..description import EntityDescription, SceneDescription
 from ..solvers.fem.elements import elements_of
 from ..solvers.fem.model import FEMModel, FEMStructure
 from ..solvers.fem.state import FEMSolverState
-from .contact_substeps import least_substeps
 from .deformable import needed_substeps, parameters, pinned, stable_substeps
-from .meetings import meetings_of
 from .options import substeps
 from .surroundings import clearance
 
@@ -31,17 +29,17 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
     return counts | {"groups": body.n_groups, "entities": 1}
 
 
-def _is_stiff(model: FEMModel, scene: SceneDescription) -> bool:
+def _is_stiff(model: FEMModel, scene: SceneDescription, for_contact: int) -> bool:
     """Whether explicit substeps would cost more than a solve, unless that many were asked for."""
     options, given = scene.options, substeps(scene.options, "fem")
     headroom = 1 if given else options.sim.stiffness_headroom
     needed = needed_substeps(_longest_step, model, options, headroom)
-    solves = 1 if given else least_substeps(scene, meetings_of(scene)).get("fem", 1)
+    solves = 1 if given else for_contact
     return needed > max(given or 0, _MOST_EXPLICIT_SUBSTEPS * solves)
 
 
 def build(
-    entities: Sequence[EntityDescription], scene: SceneDescription
+    entities: Sequence[EntityDescription], scene: SceneDescription, for_contact: int
 ) -> tuple[FEMModel, FEMSolverState, int]:
     """The model, state and substeps of one environment, in NumPy."""
     options, bodies = scene.options.fem, [entity.body for entity in entities]
@@ -72,7 +70,8 @@ def build(
         support=zeros(points.shape),
         actuation=zeros(sum(structure.n_groups)),
     )
-    if options.integrator == "implicit" or (not options.integrator and _is_stiff(model, scene)):
+    stiff = not options.integrator and _is_stiff(model, scene, for_contact)
+    if stiff or options.integrator == "implicit":
         model = model.replace(structure=dataclasses.replace(structure, integrator="implicit"))
         return model, state, substeps(scene.options, "fem") or 1
     remedy = 'use FEMOptions(integrator="implicit")'

@@ -69,7 +69,7 @@ def _tables(bodies: Sequence[Body]) -> dict[str, np.ndarray | None]:
 
 
 def build(
-    entities: Sequence[EntityDescription], scene: SceneDescription
+    entities: Sequence[EntityDescription], scene: SceneDescription, for_contact: int
 ) -> tuple[PBDModel, PBDSolverState, int]:
     """The model, state and substeps of one environment, in NumPy."""
     options, bodies = scene.options.pbd, [body_of(entity) for entity in entities]
@@ -105,5 +105,5 @@ def build(
         "target": points,
         "neighbors": Neighbors.empty(search, len(points)) if search else None,
     }
-    count = pbd_substeps.count(model, entities, bodies, scene)
+    count = pbd_substeps.count(model, entities, bodies, scene, for_contact)
     return model, PBDSolverState(**arrays, emission=emission(entities)), count

@@ -13,9 +13,7 @@ from ..errors import JaxsimWarning
 from ..solvers.pbd.constraints import KINDS
 from ..solvers.pbd.model import LOOSE, PBDModel
 from ..solvers.pbd.step import longest_step, ties_of
-from .contact_substeps import least_substeps
 from .deformable import stable_substeps
-from .meetings import meetings_of
 from .neighbors import max_speed
 from .options import substeps
 from .pbd_bodies import Body
@@ -71,13 +69,14 @@ def count(
     entities: Sequence[EntityDescription],
     bodies: Sequence[Body],
     scene: SceneDescription,
+    for_contact: int,
 ) -> int:
     options, honouring = scene.options, _honouring(model, entities)
     chosen = stable_substeps(_longest_step, model, options, "pbd", "lower the viscosity")
     if not substeps(options, "pbd"):
         own: Any = options.pbd.gravity
         gravity, speed = max(math.hypot(*own), _LEAST_GRAVITY), max_speed(scene, entities)
-        chosen = max(chosen, least_substeps(scene, meetings_of(scene)).get("pbd", 1))
+        chosen = max(chosen, for_contact)
         room = math.sqrt(options.sim.stiffness_headroom)
         for entity, body, steps in zip(entities, bodies, honouring):
             steps = {name: step / room for name, step in steps.items()}

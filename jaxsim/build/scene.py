@@ -15,7 +15,7 @@ from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
 from . import coupling, fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
-from .contact_substeps import with_contact
+from .contact_substeps import least_substeps, with_contact
 from .meetings import meetings_of
 from .overlap import without_overlap
 from .surroundings import planes_met, warn_of_missing_contact
@@ -23,6 +23,8 @@ from .surroundings import planes_met, warn_of_missing_contact
 _SOFT = {"mpm": mpm, "fem": fem, "pbd": pbd, "sph": sph, "smoke": smoke}
 BUILDERS = {"rigid": rigid, **_SOFT, "kinematic": kinematic}
 """For each solver, a module with `row_counts(entity)` and `build(entities, scene)`."""
+
+_HEED_CONTACT = ("fem", "pbd")  # their `build` also takes the substeps that contact needs
 
 
 def layout_of(desc: SceneDescription) -> Layout:
@@ -47,12 +49,15 @@ def build_scene(
     """
     sim, layout = desc.options.sim, layout_of(desc)
     models, states, counts = {}, {}, {}
+    meetings = meetings_of(desc)
+    least = least_substeps(desc, meetings)
     for name, builder in BUILDERS.items():
         if entities := [entity for entity in desc.entities if entity.solver == name]:
-            models[name], states[name], counts[name] = builder.build(entities, desc)
-    if (meetings := meetings_of(desc)).bodies:
+            needed = [least.get(name, 1)] if name in _HEED_CONTACT else []
+            models[name], states[name], counts[name] = builder.build(entities, desc, *needed)
+    if meetings.bodies:
         models["coupling"], states["coupling"] = coupling.build(meetings, desc)
-        counts = with_contact(counts, desc, meetings)
+        counts = with_contact(counts, least, desc, meetings)
         for name in meetings.attachable:
             states[name] = states[name].replace(attached=coupling.unattached(len(states[name].pos)))
     if obstacles := smoke.obstacles(desc):

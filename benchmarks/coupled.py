@@ -5,6 +5,7 @@ import sys
 
 from .engines import in_a_process
 
+PAIRS = ("rigid+mpm", "rigid+sph", "fem+mpm", "pbd+mpm", "fem+sph", "mpm+sph")
 PARTS = """\
 | scene | substeps together | substeps alone | ms a step together | ms alone | ratio |
 |---|---|---|--:|---|--:|"""
@@ -13,8 +14,8 @@ PEERS = """
 |---|---|--:|--:|--:|--:|"""
 
 
-def measure(python, work, engine="jaxsim", parts=False):
-    job = {"work": work, "engine": engine, "parts": parts}
+def measure(python, work, steps, engine="jaxsim", parts=False):
+    job = {"work": work, "steps": steps, "engine": engine, "parts": parts}
     return in_a_process(python, "coupled_engines.py", job)
 
 
@@ -22,8 +23,8 @@ def show(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def beside_parts(work):
-    row, names = measure(sys.executable, work, parts=True), work.split("+")
+def beside_parts(work, steps):
+    row, names = measure(sys.executable, work, steps, parts=True), work.split("+")
     counts, *own = row["substeps"]
     together, *alone = (1e3 * seconds for seconds in row["seconds"])
     show(
@@ -36,8 +37,11 @@ def beside_parts(work):
     )
 
 
-def beside_genesis(peers, work):
-    rows = {"genesis": measure(peers, work, "genesis"), "jaxsim": measure(sys.executable, work)}
+def beside_genesis(peers, work, steps):
+    rows = {
+        "genesis": measure(peers, work, steps, "genesis"),
+        "jaxsim": measure(sys.executable, work, steps),
+    }
     for engine, row in rows.items():
         figures = f"{1e3 * row['seconds']:.1f}", f"{row['compile']:.1f}", f"{row['height']:.3f}"
         show(work, f"{engine} ({row['version']})", f"{row['count']:,}", *figures)
@@ -48,15 +52,23 @@ def beside_genesis(peers, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", help="a Python with benchmarks/soft_peers.txt")
-    peers, findings = parser.parse_args().peers, []
-    print(PARTS, flush=True)
-    for work in ("rigid+mpm", "rigid+sph", "fem+mpm", "pbd+mpm", "fem+sph", "mpm+sph"):
-        beside_parts(work)
-    if peers:
+    parser.add_argument("--steps", type=int, default=80, help="to time; half as many beside parts")
+    rows = [*(f"parts:{work}" for work in PAIRS), *(f"peers:{work}" for work in PAIRS[:2]), "five"]
+    parser.add_argument("--only", nargs="+", choices=rows, default=rows, help="the rows to measure")
+    given, findings = parser.parse_args(), []
+    if given.steps < 4:
+        parser.error("--steps must be at least 4")
+    if works := [work for work in PAIRS if f"parts:{work}" in given.only]:
+        print(PARTS, flush=True)
+        for work in works:
+            beside_parts(work, given.steps)
+    if given.peers and (works := [work for work in PAIRS if f"peers:{work}" in given.only]):
         print(PEERS, flush=True)
-        findings = [beside_genesis(peers, work) for work in ("rigid+mpm", "rigid+sph")]
-    five = measure(sys.executable, "five")["compile"]
-    print("", *findings, f"Five solvers: {five:.0f} s to build and compile", sep="\n")
+        findings = [beside_genesis(given.peers, work, given.steps) for work in works]
+    if "five" in given.only:
+        five = measure(sys.executable, "five", 1)["compile"]
+        findings.append(f"Five solvers: {five:.0f} s to build and compile")
+    print("", *findings, sep="\n")
 
 
 if __name__ == "__main__":

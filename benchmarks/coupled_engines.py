@@ -10,7 +10,7 @@ import numpy as np
 from engines import report
 
 FLOOR = 3 / 64  # Genesis keeps its MPM material three cells from each bound
-SUBSTEPS, STEPS = 10, 80
+SUBSTEPS = 10
 DT = {"mpm": 2e-3, "sph": 3e-3}
 SPACING = {"mpm": 1 / 128, "sph": 0.0125}
 BLOCK = {"mpm": (0.375, 0.375, 0.125), "sph": (0.5, 0.5, 0.2)}
@@ -75,10 +75,10 @@ def seconds_of(step):
     return time.perf_counter() - start
 
 
-def timed(step, began):
+def timed(step, began, steps):
     step()
     compiled = time.perf_counter() - began
-    return {"compile": compiled, "seconds": np.mean([seconds_of(step) for _ in range(STEPS)])}
+    return {"compile": compiled, "seconds": np.mean([seconds_of(step) for _ in range(steps)])}
 
 
 def five_solvers(js):
@@ -103,17 +103,19 @@ def jaxsim(job):
 
     import jaxsim as js
 
-    js.init(compile_cache=False)
+    js.init(compile_cache=job["parts"])  # those rows report no compile time, and share programs
     began, figures = time.perf_counter(), {"version": f"JAX {jax.__version__}"}
     if job["work"] == "five":
-        return figures | timed(five_solvers(js).step, began)
+        return figures | timed(five_solvers(js).step, began, job["steps"])
     lower, (above, below) = job["work"].split("+")[1], our_members(js, job["work"])
     if not job["parts"]:
         scene, (ball, _, body) = our_scene(js, above + below, lower, SUBSTEPS)
-        figures |= timed(scene.step, began)
+        figures |= timed(scene.step, began, job["steps"])
         return figures | {"count": body.n_particles, "height": float(ball.get_pos()[2])}
     scenes = [our_scene(js, members, lower, None)[0] for members in (above + below, above, below)]
-    turns = np.array([[seconds_of(scene.step) for scene in scenes] for _ in range(STEPS // 2)])
+    turns = np.array(
+        [[seconds_of(scene.step) for scene in scenes] for _ in range(job["steps"] // 2)]
+    )
     counts = [dict(scene.model.substeps) for scene in scenes]
     return figures | {"seconds": turns[1:].mean(axis=0).tolist(), "substeps": counts}
 
@@ -138,7 +140,7 @@ def genesis(job):
     ball, _ = (scene.add_entity(shape, material=rigid) for shape in falling(gs.morphs, lower))
     body = scene.add_entity(gs.morphs.Box(**block(lower)), material=material)
     scene.build()
-    figures = timed(scene.step, began) | {"version": gs.__version__}
+    figures = timed(scene.step, began, job["steps"]) | {"version": gs.__version__}
     return figures | {"count": body.n_particles, "height": float(ball.get_pos()[2])}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import jaxsim as js
 
-from .helpers import MODELS, gymnasium_file, mujoco_model, scene_of
+from .helpers import MODELS, gymnasium_file, long, mujoco_model, scene_of
 from .mujoco_truth import compare, transitions
 
 LONG = pytest.mark.validate
@@ -56,6 +56,64 @@ def test_every_feature(name, option, dtype, write, request, record_property):
     truth = transitions(mujoco_model(path), every=5, push=2.0)
     assert np.count_nonzero(truth.limits if name == "mechanism" else truth.contacts) >= 50
     compare(path, truth, dtype, record_property)
+
+
+@pytest.mark.filterwarnings("ignore:.*armature on a tendon spanning")
+@pytest.mark.parametrize(
+    ("name", "option", "dtype"),
+    [
+        ("tendons", 'integrator="implicitfast"', "float64"),
+        ("drives", 'integrator="implicitfast"', "float64"),
+        ("linkage", "", "float64"),
+        long("swimmer", 'integrator="implicitfast"', "float64"),
+        long("swimmer", 'integrator="implicit"', "float64"),
+        long("tendons", 'noslip_iterations="3"', "float64"),
+        long("drives", "", "float64"),
+        long("linkage", 'integrator="RK4"', "float64"),
+        long("pile", 'noslip_iterations="3"', "float64"),
+        long("spinners", 'noslip_iterations="3" cone="elliptic"', "float64"),
+        *(long(name, "", "float32") for name in ("tendons", "drives", "linkage", "swimmer")),
+    ],
+)
+def test_tendons_actuators_welds_and_drag(name, option, dtype, write, request, record_property):
+    if dtype == "float64":
+        request.getfixturevalue("float64")
+    text = (MODELS / f"{name}.xml").read_text().replace("<option", f"<option {option}")
+    if "implicit" in option:  # rounding decides whether MuJoCo damps a saturated orientation servo
+        text = text.replace('forcerange="0 1"', "")
+    path = write(text)
+    compare(path, transitions(mujoco_model(path), every=5, push=2.0), dtype, record_property)
+
+
+FLAGGED = """<mujoco><option density="50" o_margin="0.01" o_solref="0.05 0.7"
+    o_friction="0.3 0.3 0.01 0.001 0.001" actuatorgroupdisable="2"><flag {}/></option>
+  <worldbody><geom type="plane" size="1 1 1"/>
+    <body pos="0 0 0.05" gravcomp="0.3"><joint name="a" type="slide" stiffness="20" damping="2"
+        frictionloss="0.5" actuatorgravcomp="true"/><geom size="0.05"/>
+      <body pos="0.08 0 0"><joint name="b" axis="0 1 0" pos="0.02 0 0.01" range="-1 1" damping="0.01"
+          solreflimit="0.0035 1"/><geom size="0.04"/></body></body></worldbody>
+  <equality><joint joint1="b" joint2="a" solref="0.1 1"/></equality>
+  <actuator><motor joint="a" ctrlrange="-1 1"/><general joint="b" dyntype="filter" gainprm="30"/>
+    <general joint="b" dyntype="integrator" group="2"/></actuator></mujoco>"""
+
+
+@LONG
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "spring clampctrl filterparent refsafe",
+        "damper frictionloss equality",
+        "spring damper gravity",
+        "eulerdamp actuation limit",
+        "constraint",
+        "override",
+    ],
+)
+def test_flags(flags, write, float64, record_property):
+    states = (f'{f}="{"enable" if f == "override" else "disable"}"' for f in flags.split())
+    path = write(FLAGGED.format(" ".join(states)))
+    truth = transitions(mujoco_model(path), every=5, push=5.0, shake=1.0)
+    compare(path, truth, "float64", record_property)
 
 
 def test_link_velocities_and_mass_matrix(float64):

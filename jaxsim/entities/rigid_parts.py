@@ -17,6 +17,7 @@ from .access import Access
 from .entity import Part
 from .rigid_geom import RigidGeom
 from .rigid_parameters import scale_mass, set_friction
+from .root_link import RootLink
 
 
 class KinematicJoint(Part):
@@ -179,7 +180,7 @@ class SolidLink(PosedLink):
         return set_friction(access, geoms, friction)
 
 
-class RigidLink(KinematicLink, SolidLink):
+class RigidLink(KinematicLink, SolidLink, RootLink):
     """A link with a mass. Links on fixed joints are links too."""
 
     def get_com(

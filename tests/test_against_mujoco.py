@@ -70,6 +70,8 @@ def test_every_feature(name, option, dtype, write, request, record_property):
         long("tendons", 'noslip_iterations="3"', "float64"),
         long("drives", "", "float64"),
         long("linkage", 'integrator="RK4"', "float64"),
+        long("conveyor", 'cone="elliptic"', "float64"),
+        long("conveyor", "", "float64"),
         long("pile", 'noslip_iterations="3"', "float64"),
         long("spinners", 'noslip_iterations="3" cone="elliptic"', "float64"),
         *(long(name, "", "float32") for name in ("tendons", "drives", "linkage", "swimmer")),
@@ -90,8 +92,8 @@ FLAGGED = """<mujoco><option density="50" o_margin="0.01" o_solref="0.05 0.7"
   <worldbody><geom type="plane" size="1 1 1"/>
     <body pos="0 0 0.05" gravcomp="0.3"><joint name="a" type="slide" stiffness="20" damping="2"
         frictionloss="0.5" actuatorgravcomp="true"/><geom size="0.05"/>
-      <body pos="0.08 0 0"><joint name="b" axis="0 1 0" pos="0.02 0 0.01" range="-1 1" damping="0.01"
-          solreflimit="0.0035 1"/><geom size="0.04"/></body></body></worldbody>
+      <body pos="0.08 0 0"><joint name="b" axis="0 1 0" pos="0.02 0 0.01" range="-1 1"
+          damping="0.01" solreflimit="0.0035 1"/><geom size="0.04"/></body></body></worldbody>
   <equality><joint joint1="b" joint2="a" solref="0.1 1"/></equality>
   <actuator><motor joint="a" ctrlrange="-1 1"/><general joint="b" dyntype="filter" gainprm="30"/>
     <general joint="b" dyntype="integrator" group="2"/></actuator></mujoco>"""

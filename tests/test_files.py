@@ -101,7 +101,7 @@ TENDON = '<tendon><fixed name="t" {}><joint joint="j" coef="1"/></fixed></tendon
             '<edge equality="true"/></flexcomp></worldbody>',
             "flex",
         ),
-        ("geom", 'adhesion="1"', "adhesion in geom"),
+        ("joint", 'stiffness="1" springyield="1"', r"\(springyield\) in joint 'j'"),
     ],
 )
 def test_an_unsupported_mjcf_feature_is_named(place, text, message, write):
@@ -133,16 +133,14 @@ def test_mjcf_contact_parameters_are_read(write):
 @pytest.mark.parametrize(
     ("geom", "pair", "message"),
     [
-        ("", 'solreffriction=".02 1"', "solreffriction in pair"),
-        ("", 'adhesion="1"', "adhesion in pair"),
-        ('surfacevel="1 0 0 0 0 0"', "", "surface velocity in geom 'ball'"),
+        ("", 'adhesion="1"', "adhesion of entity"),
+        ('surfacevel="1 0 0 0 0 0"', "", "surface velocity of entity"),
     ],
 )
-def test_what_a_pair_cannot_hold_is_named(geom, pair, message, write):
+def test_what_the_coulomb_law_lacks_is_named(geom, pair, message, write):
     morph = MJCF(file=write(PAIRED.format(geom=geom, pair=pair)))
-    with pytest.raises(js.AssetError, match=message):
-        read(morph)
-    read(morph.replace(collision=False))
+    with pytest.raises(js.SceneError, match=message):
+        scene_of(morph, contact_model="coulomb")
 
 
 def test_which_geoms_may_touch():

@@ -57,7 +57,7 @@ def test_each_input_of_an_actuator_has_a_name():
     assert robot.n_actuators == mujoco_model(MODELS / "drives.xml").nu + 1
     assert robot.actuator_names[12:16] == ["look.qw", "look.qx", "look.qy", "look.qz"]
     assert robot.actuator_names[-2:] == ["last", "shorted"]
-    with pytest.raises(js.SceneError, match="no site 'plam'.*palm"):
+    with pytest.raises(js.SceneError, match=r"no site 'plam'.*palm"):
         robot.get_site("plam")
 
 

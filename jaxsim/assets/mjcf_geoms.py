@@ -16,7 +16,7 @@ from ..morphs import MJCF
 from ..solvers.geometry.mass import moments
 from ..solvers.geometry.shapes import ShapeType
 from .mjcf_support import name_of, touching
-from .rotations import multiply
+from .rotations import multiply, to_matrix
 
 SHAPES = {int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind.name}")): kind for kind in ShapeType}
 
@@ -36,6 +36,7 @@ def _common(m: Any, g: int, skipped: int) -> dict[str, Any]:
         "condim": max(m.geom_condim[g], 3),
         "margin": m.geom_margin[g],
         "gap": m.geom_gap[g],
+        "adhesion": m.geom_adhesion[g],
         "priority": m.geom_priority[g],
         "softness": Softness(solref=m.geom_solref[g], solimp=m.geom_solimp[g]),
         "contype": m.geom_contype[g],
@@ -55,6 +56,15 @@ def _height_field(m: Any, g: int, path: Path) -> dict[str, Any]:
         "quat": multiply(m.geom_quat[g], (1, 0, 0, 1)),
         "heights": Data(rows[:, ::-1], np.float64),
     }
+
+
+def _with_surface_velocity(m: Any, g: int, geom: Geom) -> Geom:
+    """A height field, or a piece of a mesh, has another frame than the file's geom."""
+    if not m.geom_surfacevel[g].any():
+        return geom
+    along, about = m.geom_surfacevel[g].reshape(2, 3) @ to_matrix(m.geom_quat[g]).T
+    motion = np.array([along + np.cross(about, geom.pos - m.geom_pos[g]), about])
+    return geom.replace(surface_velocity=(motion @ to_matrix(geom.quat)).ravel())
 
 
 def read_geoms(
@@ -86,7 +96,7 @@ def read_geoms(
             fields |= _height_field(m, g, path)
         return [Geom(type=kind, density=density(g, moments(np, kind, fields["size"])[0]), **fields)]
 
-    return {g: read(g) for g in geoms}
+    return {g: [_with_surface_velocity(m, g, piece) for piece in read(g)] for g in geoms}
 
 
 def read_pairs(m: Any, geoms: Mapping[int, Sequence[Geom]]) -> list[ContactPair]:
@@ -101,6 +111,8 @@ def read_pairs(m: Any, geoms: Mapping[int, Sequence[Geom]]) -> list[ContactPair]
             friction=m.pair_friction[p],
             margin=m.pair_margin[p],
             gap=m.pair_gap[p],
+            adhesion=m.pair_adhesion[p],
+            friction_solref=m.pair_solreffriction[p],
             softness=Softness(solref=m.pair_solref[p], solimp=m.pair_solimp[p]),
         )
         for p in range(m.npair)

@@ -15,6 +15,7 @@ def _override(m: Any) -> None:
     option = m.opt
     m.geom_margin[:], m.pair_margin[:] = option.o_margin / 2, option.o_margin
     m.geom_solref[:], m.pair_solref[:] = option.o_solref, option.o_solref
+    m.pair_solreffriction[:] = 0.0
     m.geom_solimp[:], m.pair_solimp[:] = option.o_solimp, option.o_solimp
     m.geom_friction[:], m.pair_friction[:] = option.o_friction[[0, 2, 3]], option.o_friction
 

@@ -69,10 +69,6 @@ def _element_features(m: Any, collision: bool) -> Iterator[tuple[str, str, np.nd
 
     touches = collision & touching(m)
     yield "signed distance field", "geom", touches & _among(m.geom_type, mujoco.mjtGeom, "SDF")
-    yield "adhesion", "geom", touches & (m.geom_adhesion != 0)
-    yield "surface velocity", "geom", touches & m.geom_surfacevel.any(axis=1)
-    yield "adhesion", "pair", collision & (m.pair_adhesion != 0)
-    yield "solreffriction", "pair", collision & m.pair_solreffriction.any(axis=1)
 
     idlers = _among(m.wrap_type, mujoco.mjtWrap, "CYLINDER")
     yield "plastic spring (springyield)", "tendon", m.tendon_springyield != 0

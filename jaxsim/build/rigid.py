@@ -19,8 +19,7 @@ from . import rigid_geoms, rigid_mechanisms
 from .collision_pairs import find_pairs, listed_pairs
 from .contact_room import Room, arrange
 from .options import substeps
-from .rigid_geoms import column, softness
-from .rigid_mechanisms import if_any
+from .rigid_geoms import column, if_any, softness
 from .rigid_trees import merged, qpos_of, start_of
 
 DEFAULT_KP, DEFAULT_KV = 100.0, 10.0
@@ -29,6 +28,11 @@ _ONLY = {
     "mujoco": ("cone", "impratio", "softness_mixing", "noslip_iterations"),
     "coulomb": ("contact_stiffness", "friction_passes"),
 }
+_MUJOCO_SURFACES = (
+    ("geoms", "adhesion"),
+    ("geoms", "surface_velocity"),
+    ("contact_pairs", "adhesion"),
+)
 
 
 def row_counts(entity: EntityDescription) -> dict[str, int]:
@@ -121,6 +125,9 @@ def _check_law(entities: Sequence[EntityDescription], options: RigidOptions, tou
     for entity in entities:
         if law == "mujoco" and any(geom.restitution for geom in entity.body.geoms):
             asked.append(f"the restitution of entity {entity.name!r}")
+        for rows, field in _MUJOCO_SURFACES if law == "coulomb" else ():
+            if column(getattr(entity.body, rows), field).any():
+                asked.append(f"the {field.replace('_', ' ')} of entity {entity.name!r}")
         sticky = {a.link for a in entity.body.actuators if a.transmission == "adhesion"}
         if law == "coulomb" and any(g.gap and g.link in sticky for g in entity.body.geoms):
             asked.append(f"adhesion across a gap, which entity {entity.name!r} has")
@@ -195,7 +202,7 @@ def assemble(
         gradient_reach=None if reach is None else array(reach),
         heights=heights,
         polytopes=polytopes,
-        contact_pairs=rigid_geoms.contact_pairs(listed),
+        contact_pairs=rigid_geoms.contact_pairs(whole.geoms, listed),
         **rigid_mechanisms.parameters(whole, options.rigid, mounts),
     )
     zeros: Any = np.zeros

@@ -16,12 +16,22 @@ def column(items: Iterable[Any], field: str, *shape: int) -> Any:
     return np.array([getattr(item, field) for item in items], float).reshape(-1, *shape)
 
 
+def if_any(rows: Sequence[Any], field: str, *shape: int, blank: float = 0.0) -> Any:
+    """A column, or None if all of it is `blank`."""
+    values = column(rows, field, *shape)
+    return None if (values == blank).all() else values
+
+
 def stacked(rows: Sequence[Softness]) -> rigid.Softness:
     return rigid.Softness(column(rows, "solref", 2), column(rows, "solimp", 5))
 
 
 def softness(items: Iterable[Any], field: str = "softness") -> rigid.Softness:
     return stacked([getattr(item, field) for item in items])
+
+
+def _sticks(geoms: Sequence[Geom], listed: Sequence[ContactPair]) -> bool:
+    return bool(column([*geoms, *listed], "adhesion").any())
 
 
 def parameters(
@@ -44,12 +54,24 @@ def parameters(
         restitution=restitution if bounces else None,
         gap=column(geoms, "gap") if has_gap else None,
         present=None if present.all() else present,
+        adhesion=column(geoms, "adhesion") if _sticks(geoms, listed) else None,
+        surface_velocity=if_any(geoms, "surface_velocity", 6),
     )
 
 
-def contact_pairs(listed: Sequence[ContactPair]) -> rigid.ContactPairs | None:
-    columns = column(listed, "friction", 5), column(listed, "margin"), column(listed, "gap")
-    return rigid.ContactPairs(*columns, softness(listed)) if listed else None
+def contact_pairs(
+    geoms: Sequence[Geom], listed: Sequence[ContactPair]
+) -> rigid.ContactPairs | None:
+    if not listed:
+        return None
+    return rigid.ContactPairs(
+        friction=column(listed, "friction", 5),
+        margin=column(listed, "margin"),
+        gap=column(listed, "gap"),
+        softness=softness(listed),
+        adhesion=column(listed, "adhesion") if _sticks(geoms, listed) else None,
+        friction_solref=if_any(listed, "friction_solref", 2),
+    )
 
 
 class Tables(NamedTuple):

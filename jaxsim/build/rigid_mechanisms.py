@@ -12,7 +12,7 @@ from ..options import RigidOptions
 from ..solvers.rigid import mechanisms
 from ..solvers.rigid.state import DynamicWelds
 from ..solvers.rigid.welds import FREE
-from .rigid_geoms import column, softness, stacked
+from .rigid_geoms import column, if_any, softness, stacked
 
 _GROUPS = {
     "sites": mechanisms.Sites,
@@ -26,12 +26,6 @@ _GROUPS = {
     "foils": mechanisms.Foils,
 }
 _FIRM = Softness(solimp=(0.999, 0.999, 0.001, 0.5, 2.0))  # sags by 4 um under its weight
-
-
-def if_any(rows: Sequence[Any], field: str, *shape: int, blank: float = 0.0) -> Any:
-    """A column, or None if all of it is `blank`."""
-    values = column(rows, field, *shape)
-    return None if (values == blank).all() else values
 
 
 def _table(group: Any, rows: Sequence[Any]) -> Any:

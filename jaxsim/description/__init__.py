@@ -68,6 +68,8 @@ class Geom(Record):
     borrows_friction: bool = False
     margin: float = 0.0
     gap: float = 0.0
+    adhesion: float = 0.0
+    surface_velocity: tuple[float, float, float, float, float, float] = (*ZERO, *ZERO)
     priority: int = 0
     softness: Softness = Softness()
     contype: int = 1  # these two masks apply within the entity
@@ -181,6 +183,8 @@ class ContactPair(Record):
     margin: float
     gap: float
     softness: Softness
+    adhesion: float = 0.0
+    friction_solref: tuple[float, float] = (0.0, 0.0)
 
 
 class Variant(Record):

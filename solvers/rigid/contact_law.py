@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jax import Array
 
+from ..geometry.shapes import Shapes
 from .collision import Contacts
 from .contact_jacobian import ContactJacobian
 from .pair_parameters import PairParameters
@@ -18,6 +19,7 @@ class Situation(NamedTuple):
     pairs: PairParameters
     contacts: Contacts
     jacobian: ContactJacobian
+    shapes: Shapes
 
 
 class Solution(NamedTuple):

@@ -114,7 +114,7 @@ def _collide(
     shapes = collision.place_geoms(model, kinematics.links)
     contacts, status = collision.find_contacts(model, shapes, pairs.margin, horizon)
     rows = jacobian(model, kinematics, contacts, model.structure.contact_rows)
-    return Situation(state, derived.dt, derived.gravity, pairs, contacts, rows), status
+    return Situation(state, derived.dt, derived.gravity, pairs, contacts, rows, shapes), status
 
 
 def _touches(model: RigidModel, now: Situation | None) -> Touches | None:

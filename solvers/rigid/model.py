@@ -75,6 +75,8 @@ class Geoms(Struct):
     restitution: Array | None = array(1, nonnegative=True)
     gap: Array | None = array(1)  # beyond the margin, contacts are reported but exert no force, m
     present: Array | None = array(1, nonnegative=True)  # 0 for the shapes of other variants
+    adhesion: Array | None = array(1, nonnegative=True, default=None)  # of each contact, N
+    surface_velocity: Array | None = array(2, default=None)  # (geoms, 6) and spin, in its frame
 
 
 class ContactPairs(Struct):
@@ -84,6 +86,8 @@ class ContactPairs(Struct):
     margin: Array = array(1)
     gap: Array = array(1)
     softness: Softness
+    adhesion: Array | None = array(1, nonnegative=True, default=None)
+    friction_solref: Array | None = array(2, default=None)  # zeros for that of `softness`
 
 
 class GeomSpec(Static):

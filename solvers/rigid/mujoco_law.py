@@ -1,5 +1,7 @@
 """The "mujoco" contact law: soft contact with a convex friction cone."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ from jax import Array
 
 from ..core import safe
 from ..core.arrays import take, where
+from ..core.vector import Vec3
 from . import newton, softness
 from .broad_phase import Horizon
 from .cones import EllipticCones, PyramidalCones
@@ -21,9 +24,34 @@ from .softness import Response
 _MIX_SOFTNESS = {"average": softness.average, "series": softness.series}
 
 
+class Coefficients(NamedTuple):
+    response: Response
+    slip_damping: Array | None  # where it is not that of the normal
+    adhesion: Array | None
+
+
+def _adhesion(model: RigidModel) -> Array | None:
+    """Two geoms add theirs, unless one has priority."""
+    if (own := model.geoms.adhesion) is None:
+        return None
+    (a, b), (tied, winner) = model.structure.pair_table, precedence(model)
+    return with_listed(model, jnp.where(tied, own[a] + own[b], own[winner]), lambda p: p.adhesion)
+
+
+def _slip_damping(
+    model: RigidModel, chosen: softness.Softness, compliance: Array, dt: Array
+) -> Array | None:
+    listed = model.contact_pairs
+    if listed is None or listed.friction_solref is None or model.structure.cone != "elliptic":
+        return None
+    given = with_listed(model, 0 * chosen.solref, lambda p: p.friction_solref)
+    solref = jnp.where(jnp.any(given != 0, axis=1, keepdims=True), given, chosen.solref)
+    return softness.response(chosen.replace(solref=solref), compliance, dt).damping
+
+
 def derive(
     model: RigidModel, pairs: PairParameters, inverse: InverseInertia, dt: Array
-) -> Response:
+) -> Coefficients:
     structure, geoms = model.structure, model.geoms
     (a, b), (tied, winner), link = structure.pair_table, precedence(model), structure.geom_links
 
@@ -43,7 +71,8 @@ def derive(
         rough = 2 * jnp.maximum(friction**2, least) * (1 + friction**2) / model.impratio
         # Without friction the four edges coincide, and share the weight of one row.
         compliance *= jnp.where(structure.pair_condim > 1, rough, 4.0)
-    return softness.response(chosen, compliance, dt)
+    response = softness.response(chosen, compliance, dt)
+    return Coefficients(response, _slip_damping(model, chosen, compliance, dt), _adhesion(model))
 
 
 def horizon(
@@ -52,25 +81,54 @@ def horizon(
     return Horizon(() if pairs.gap is None else (jnp.max(pairs.gap),))
 
 
-def _penalty(model: RigidModel, now: Situation) -> ContactPenalty:
+def _surface_slips(velocity: Array, now: Situation) -> list[Array]:
+    """How the second surface moves over the first: along the tangents, and about the normal."""
+    found, geoms = now.contacts.geometry, now.contacts.geoms
+    rotation = now.shapes.axes
+    motions = (rotation @ Vec3.of(velocity[:, :3]), rotation @ Vec3.of(velocity[:, 3:]))
+    along, about, centre = take((*motions, now.shapes.pos), geoms)
+    along += about.cross(Vec3(*(c[None] for c in found.point)) - centre)
+    along, about = jax.tree.map(lambda c: c[1] - c[0], (along, about))
+    normal, first, second = found.frame()
+    return [first.dot(along), second.dot(along), normal.dot(about)]
+
+
+def _penalty(model: RigidModel, now: Situation) -> tuple[ContactPenalty, Array | None]:
+    """The term, and the pull of adhesion, by which its cones are shifted."""
     structure, contacts, pair = model.structure, now.contacts, now.contacts.pair
-    response, friction = take((now.pairs.law, now.pairs.friction), pair)
+    (response, slip_damping, pull), friction = take((now.pairs.law, now.pairs.friction), pair)
     active = contacts.distance < 0
+    if pull is not None:
+        gap = 0.0 if now.pairs.gap is None else now.pairs.gap[pair]
+        active |= (pull > 0) & (contacts.distance < gap)
     normal, *slips = now.jacobian.project(now.state.qvel)
+    if model.geoms.surface_velocity is not None:
+        moving = _surface_slips(model.geoms.surface_velocity, now)
+        slips[:3] = [slip + own for slip, own in zip(slips, moving)]
     target, weight = response.at(jnp.where(active, contacts.distance, 0.0), normal)
-    targets = jnp.stack([target, *(-response.damping * slip for slip in slips)])
+    if pull is not None:
+        edges = 2 * np.maximum(structure.pair_condim, 3) - 2 if structure.cone == "pyramidal" else 1
+        shares = jnp.asarray(np.broadcast_to(edges, structure.pair_condim.shape), weight.dtype)
+        pull = jnp.where(active, pull, 0.0)
+        target += pull / (weight * shares[pair])
+    damping = response.damping if slip_damping is None else slip_damping
+    targets = jnp.stack([target, *(-damping * slip for slip in slips)])
     terms = (targets, now.jacobian, jnp.where(active, weight, 0.0), jnp.stack(friction))
     if structure.cone == "elliptic":
-        return EllipticCones(*terms, model.impratio)
+        return EllipticCones(*terms, model.impratio), pull
     used = np.arange(1, len(targets))[:, None] < np.maximum(structure.pair_condim, 3)
-    return PyramidalCones(*terms, None if used.all() else jnp.asarray(used, weight.dtype)[:, pair])
+    rows = None if used.all() else jnp.asarray(used, weight.dtype)[:, pair]
+    return PyramidalCones(*terms, rows), pull
 
 
 def solve(
     model: RigidModel, problem: newton.Problem, now: Situation, budget: newton.Budget
 ) -> Solution:
-    term = _penalty(model, now)
+    term, pull = _penalty(model, now)
     problem = problem.replace(penalties=(*problem.penalties, term))
+    if pull is not None:
+        pull = jnp.zeros_like(term.target).at[0].set(pull)
+        problem = problem.replace(force=problem.force - term.lift(pull))
     qacc, unfinished = newton.solve(problem, newton.Start(now.state.qacc), budget)
     forces = -term.gradient(term.project(qacc) - term.target)
-    return Solution(qacc, qacc, unfinished, forces, None, term)
+    return Solution(qacc, qacc, unfinished, forces if pull is None else forces - pull, None, term)

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import jax
 import mujoco
 import numpy as np
 import pytest
@@ -24,7 +25,8 @@ FILES = {
 
 @pytest.fixture(params=FILES)
 def path(request):
-    return FILES[request.param]
+    yield FILES[request.param]
+    jax.clear_caches()
 
 
 @pytest.fixture
@@ -38,6 +40,14 @@ def reference(path):
     if not m.ngeom and m.nbody == 1:
         pytest.skip("it holds only assets or settings")
     return m
+
+
+def shaken(m, count):
+    """Steps from as lively a start as MuJoCo itself survives."""
+    for shake in (0.5, 0.05, 0.0):
+        if (truth := transitions(m, every=8, count=count, shake=shake)).is_healthy:
+            return truth
+    return pytest.skip("MuJoCo blows up too")
 
 
 def agree(path, truth, record_property, **options):
@@ -60,13 +70,12 @@ def test_a_step_without_contact(path, reference, float64, record_property):
     if not reference.nv:
         pytest.skip("nothing moves")
     reference.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-    truth = transitions(reference, every=8, count=16, shake=0.5)
-    assert truth.is_healthy
+    truth = shaken(reference, count=16)
     agree(path, truth, record_property, enable_collision=False)
 
 
 def test_a_step_where_only_round_shapes_touch(path, reference, float64, record_property):
-    truth = transitions(reference, every=8, count=100, shake=0.5)
+    truth = shaken(reference, count=100)
     chosen = np.flatnonzero(truth.is_round & (truth.contacts > 0))
     if not len(chosen):
         pytest.skip("no state has contacts of planes, spheres and capsules alone")

@@ -110,3 +110,11 @@ def test_the_panda_lifts_a_soft_cube(tmp_path):
     servo = 200 * gap / 2 * 1e-3  # its gain, times the way that is left to each finger
     assert (left, right) == pytest.approx((servo, servo), rel=0.02)
     assert carried == pytest.approx(weight, rel=0.01) and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_the_panda_carries_a_cube_past_a_wall(tmp_path):
+    output = python("examples/panda_pick.py", tmp_path / "a.png")
+    miss, lag = map(float, re.findall(r"\d+\.\d+", output))
+    assert miss < 5 and lag < 0.05  # mm, rad
+    assert "touched in 0 of" in output and (tmp_path / "a.png").exists()

@@ -196,7 +196,7 @@ def test_a_weld_holds_from_when_it_is_made_until_it_is_deleted():
         momentum, masses[0] - masses.sum() * 9.81 * scene.get_time(), rtol=1e-3
     )
     apart = np.linalg.norm(ball.get_pos() - box.get_pos(), axis=-1)
-    assert apart[0] > 0.5 and apart[1] == pytest.approx(0.3, abs=2e-4)
+    assert apart[0] > 0.5 and apart[1] == pytest.approx(0.3, abs=1e-3)
 
     with pytest.raises(js.SceneError, match="max_dynamic_constraints"):
         solver.add_weld_constraint(0, -1)

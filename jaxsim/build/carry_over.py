@@ -47,7 +47,7 @@ def carry_over(
         kept, rank = np.asarray(before[path]), field.metadata["rank"]
         if [key.name for key in path[1:]] == ["attached", "link"]:
             kept = _new_links(old.layout, new.layout, names)[kept]
-        if [key.name for key in path[1:]] == ["dynamic_welds", "links"]:
+        if [key.name for key in path[1:]] == ["dynamic_welds", "pairs"]:
             rows = _new_links(old.layout, new.layout, names)
             moved = np.where(kept < 0, kept, rows[kept.clip(-1)])
             kept = np.where(((moved < 0) & (kept >= 0)).any(-1, keepdims=True), FREE, moved)

@@ -1,5 +1,6 @@
 """What all parts of a description are made of."""
 
+import hashlib
 import math
 from typing import Any, ClassVar, Self
 
@@ -45,3 +46,7 @@ class Record(pydantic.BaseModel):
 class Softness(Record):
     solref: tuple[float, float] = (0.02, 1.0)
     solimp: tuple[float, float, float, float, float] = (0.9, 0.95, 0.001, 0.5, 2.0)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

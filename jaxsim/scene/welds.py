@@ -70,7 +70,7 @@ class Welding:
             return access.commit(part).replace(status=raised)
         if not is_traced(is_full) and access.select(is_full).any():
             raise SceneError(
-                f"All {part.dynamic_welds.links.shape[-2]} slots for welds are taken. Delete one "
+                f"All {part.dynamic_welds.pairs.shape[-2]} slots for welds are taken. Delete one "
                 "first, or raise RigidOptions(max_dynamic_constraints=)."
             )
         return access.commit(part)
@@ -93,5 +93,5 @@ class Welding:
     ) -> dict[str, Array]:
         """For each slot: `link_a` and `link_b`, and `valid_mask`, whether it holds a weld."""
         access = self._weld_access(envs_idx, state, model)
-        first, second = jnp.unstack(access.select(access.part.dynamic_welds.links), axis=-1)
+        first, second = jnp.unstack(access.select(access.part.dynamic_welds.pairs), axis=-1)
         return {"link_a": first, "link_b": second, "valid_mask": first != welds.FREE}

@@ -24,7 +24,8 @@ def divide(numerator: ArrayLike, denominator: Array) -> Array:
 
 def share_within(limit: Array, size: Array) -> Array:
     """The factor, at most 1, that cuts `size` back to `limit`."""
-    return jnp.where(limit > size, 1.0, divide(limit, size))
+    fits = limit > size
+    return jnp.where(fits, 1.0, divide(jnp.where(fits, 0.0, limit), size))  # it may be infinite
 
 
 def clip(x: Array, lower: ArrayLike, upper: ArrayLike) -> Array:

@@ -61,8 +61,9 @@ def drive(
 
     is_first = np.arange(4)[:, None] == np.argmax(rows >= 0, axis=1)
     wanted = nearest(jnp.sum(jnp.where(is_first, inputs, 0.0), axis=0), held, period)
-    slew = safe.clip(wanted - held, -own.slew_rate * h, own.slew_rate * h)
-    position, speed, feedforward, voltage = jnp.where(is_first & slews, (held + slew)[None], inputs)
+    slew = safe.clip((wanted - held) / h, -own.slew_rate, own.slew_rate)
+    slewed = jnp.where(is_first & slews, (held + slew * h)[None], inputs)
+    position, speed, feedforward, voltage = slewed
 
     error = nearest(position, length, period) - length
     wound_up = (jnp.abs(integral) >= own.windup) & (error * integral > 0)
@@ -80,7 +81,7 @@ def drive(
     decay, zero = _bristle_decay(model, velocity), 0 * velocity
     rates = Rates(
         jnp.stack(
-            [slew / h, jnp.where(wound_up, 0.0, error), warming, velocity - decay * bristle, surge]
+            [slew, jnp.where(wound_up, 0.0, error), warming, velocity - decay * bristle, surge]
         ),
         jnp.stack([zero, zero, zero, decay, quickness]),
     )

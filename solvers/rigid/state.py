@@ -28,7 +28,7 @@ class ContactMemory(Struct):
 class DynamicWelds(Struct):
     """Slots for the welds that are made at run time."""
 
-    links: Array = array(2, role="control")  # (slots, 2); -1 is the world, and see `welds.FREE`
+    pairs: Array = array(2, role="control")  # (slots, 2) links; -1 is the world; see `welds.FREE`
     pose: Array = array(2, role="control")  # (slots, 7) of the first link, in the second's frame
 
 

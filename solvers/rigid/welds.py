@@ -38,12 +38,12 @@ def _all_welds(model: RigidModel, state: RigidSolverState) -> tuple[Welds, Array
         links = jnp.asarray(np.array(model.structure.mechanisms.welds, np.int32))
         parts.append((model.welds, links, state.welds_active != 0))
     if (made := state.dynamic_welds) is not None and model.weld_softness is not None:
-        count, pose = len(made.links), made.pose
+        count, pose = len(made.pairs), made.pose
         origin = identity_poses(count, pose.dtype)
         softness = jax.tree.map(lambda x: jnp.repeat(x, count, axis=0), model.weld_softness)
         frames = origin[:, :3], origin[:, 3:], pose[:, :3], pose[:, 3:]
         own = Welds(*frames, jnp.ones(count, pose.dtype), softness)
-        parts.append((own, jnp.maximum(made.links, -1), made.links[:, 0] != FREE))
+        parts.append((own, jnp.maximum(made.pairs, -1), made.pairs[:, 0] != FREE))
     welds, links, holds = jax.tree.map(lambda *x: jnp.concatenate(x), *parts)
     return welds, links.T, holds
 
@@ -98,7 +98,7 @@ def rows(
 
 
 def _holding(made: DynamicWelds, pair: Array) -> Array:
-    return jnp.all(jnp.sort(made.links, axis=-1) == jnp.sort(pair)[..., None, :], axis=-1)
+    return jnp.all(jnp.sort(made.pairs, axis=-1) == jnp.sort(pair)[..., None, :], axis=-1)
 
 
 def add(model: RigidModel, state: RigidSolverState, pair: Array) -> tuple[RigidSolverState, Array]:
@@ -111,11 +111,11 @@ def add(model: RigidModel, state: RigidSolverState, pair: Array) -> tuple[RigidS
     )
     first, second = (jax.tree.map(lambda c, k=k: c[k], poses) for k in range(2))
     relative = second.inverse() @ first
-    free, wanted = made.links[:, 0] == FREE, ~jnp.any(_holding(made, pair))
+    free, wanted = made.pairs[:, 0] == FREE, ~jnp.any(_holding(made, pair))
     slot = (free & wanted & (jnp.cumsum(free) == 1))[:, None]
     pose = jnp.concatenate([relative.pos.array(), relative.quat.array()])
     made = DynamicWelds(
-        jnp.where(slot, pair[None], made.links), jnp.where(slot, pose[None], made.pose)
+        jnp.where(slot, pair[None], made.pairs), jnp.where(slot, pose[None], made.pose)
     )
     return state.replace(dynamic_welds=made), wanted & ~jnp.any(free)
 
@@ -124,5 +124,5 @@ def delete(state: RigidSolverState, pair: Array) -> RigidSolverState:
     """The state and the pair may have leading axes."""
     made = state.dynamic_welds
     assert made is not None, "the caller has checked"
-    links = jnp.where(_holding(made, pair)[..., None], FREE, made.links)
-    return state.replace(dynamic_welds=made.replace(links=links))
+    pairs = jnp.where(_holding(made, pair)[..., None], FREE, made.pairs)
+    return state.replace(dynamic_welds=made.replace(pairs=pairs))

@@ -66,7 +66,7 @@ def drive(
     position, speed, feedforward, voltage = slewed
 
     error = nearest(position, length, period) - length
-    wound_up = (jnp.abs(integral) >= own.windup) & (error * integral > 0)
+    wound_up = (jnp.abs(integral) > own.windup) & (error * integral > 0)  # at it, its range holds
     demand = own.kp * error + own.kd * (speed - velocity) + own.ki * integral + feedforward
     back_emf = own.constant * velocity
     asked = safe.divide(own.resistance * demand, own.constant) + back_emf

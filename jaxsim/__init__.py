@@ -1,6 +1,6 @@
 """jaxsim: a differentiable physics simulator in pure JAX."""
 
-from . import force_fields, materials, morphs, options, recorders, surfaces
+from . import force_fields, materials, morphs, options, recorders, renderers, sensors, surfaces
 from .description import SceneDescription
 from .errors import (
     AssetError,
@@ -31,6 +31,7 @@ from .solvers.rigid.state import RigidSolverState
 from .solvers.smoke.state import SmokeSolverState
 from .solvers.sph.state import SPHSolverState
 from .version import __version__ as __version__
+from .viewer.page import show
 
 __all__ = [
     "AssetError",
@@ -62,10 +63,13 @@ __all__ = [
     "partition",
     "randomize",
     "recorders",
+    "renderers",
     "reset",
     "rollout",
     "save_trajectory",
     "scan",
+    "sensors",
+    "show",
     "state_diff",
     "state_from_bytes",
     "state_to_bytes",

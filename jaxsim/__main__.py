@@ -9,6 +9,7 @@ from typing import Any
 
 from .commands.text import plain
 from .errors import JaxsimError, JaxsimWarning
+from .options import ViewerOptions
 
 
 def _positive(text: str) -> int:
@@ -22,6 +23,37 @@ def _pair(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"needs NAME=VALUE, but got {text!r}")
     return name, value
+
+
+def _index(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"needs a whole number from 0 up, but got {text!r}")
+    return int(text)
+
+
+def _add_pictures(commands: Any) -> None:
+    summary = "Open a robot, a mesh, a saved scene or a trajectory in a browser."
+    view = commands.add_parser("view", help=summary, description=summary)
+    view.add_argument("file", type=Path, metavar="FILE")
+    view.add_argument("--fixed", action="store_true", help="hold a robot's base in place")
+    view.add_argument("--play", action="store_true", help="do not start paused")
+    view.add_argument("--host", default="127.0.0.1", help="to serve on (127.0.0.1)")
+    view.add_argument("--port", type=_index, default=8080, help="to serve on (8080)")
+    summary = "Film a saved trajectory in real time."
+    render = commands.add_parser("render", help=summary, description=summary)
+    render.add_argument("path", type=Path, metavar="FILE")
+    render.add_argument("--out", type=Path, help="an .mp4 or .gif, or a .png of the last frame")
+    render.add_argument("--fps", type=_positive, default=30, help="frames a second (30)")
+    render.add_argument(
+        "--camera", type=_index, dest="index", help="one of the scene's (its first)"
+    )
+    render.add_argument("--env", type=_index, help="the environment of a batch (0)")
+    render.add_argument("--res", type=_positive, nargs=2, metavar=("WIDTH", "HEIGHT"))
+    for name in ("pos", "lookat"):
+        render.add_argument(f"--{name}", type=float, nargs=3, metavar=("X", "Y", "Z"))
+    render.add_argument("--fov", type=float, help="from top to bottom, in degrees")
+    render.add_argument("--spp", type=_positive, help="rays for each pixel")
+    render.add_argument("--ray-trace", action="store_true", dest="traced", help="slower and finer")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
         for file in files:
             command.add_argument("files", type=Path, action="append", metavar=file)
+    _add_pictures(commands)
     return parser
 
 
@@ -66,6 +99,15 @@ def _run(arguments: argparse.Namespace) -> int:
 
         packages, xacro_args = dict(arguments.package), dict(arguments.arg)
         return check.run(arguments.robot, arguments.fixed, packages, xacro_args)
+    if arguments.command == "view":
+        from .commands import view
+
+        served = {"host": arguments.host, "port": arguments.port, "paused": not arguments.play}
+        return view.run(arguments.file, arguments.fixed, ViewerOptions(**served))
+    if arguments.command == "render":
+        from .commands import render
+
+        return render.run(**{k: v for k, v in vars(arguments).items() if k != "command"})
     if arguments.command != "demo":
         from .commands import diff, info, verify
 

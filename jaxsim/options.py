@@ -2,9 +2,21 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
-from .validation import Count, Finite, Frozen, NonNegative, Positive, Switches, Vector
+from . import renderers
+from .validation import (
+    Color,
+    Count,
+    Direction,
+    Finite,
+    Frozen,
+    Indices,
+    NonNegative,
+    Positive,
+    Switches,
+    Vector,
+)
 
 __all__ = [
     "CouplerOptions",
@@ -18,6 +30,7 @@ __all__ = [
     "SceneOptions",
     "SimOptions",
     "ViewerOptions",
+    "VisOptions",
 ]
 
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -345,17 +358,65 @@ class ProfilingOptions(Frozen):
 
 
 class ViewerOptions(Frozen):
-    """How a scene is shown.
+    """The viewer's server, its first view, and its pace.
 
     Attributes:
-        realtime_factor: Simulated seconds that `Trajectory.play` shows in each real one. None is
-            as fast as possible.
+        host: The address to serve on. Anyone who reaches it can see and pause the scene.
+        port: If it is busy, the next free one is taken, with a warning. 0 takes any.
+        paused: Whether the first `step` waits until someone presses Play or Step.
+        realtime_factor: The most simulated seconds in each real one; `inf` for no limit. None is 1
+            with a viewer, and no limit without.
+        refresh_rate: The most updates of the browser in a second.
+        history_length: How many states the timeline keeps. It keeps fewer if they fill 256 MB.
+        camera_pos: With `camera_lookat`, None frames the entities.
+        camera_fov: Vertical, in degrees.
     """
 
-    realtime_factor: Positive | None = None
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8080
+    paused: bool = False
+    realtime_factor: Annotated[float, Field(gt=0)] | None = None
+    refresh_rate: Positive = 30.0
+    history_length: Count = 5000
+    camera_pos: Vector | None = None
+    camera_lookat: Vector | None = None
+    camera_up: Direction = (0.0, 0.0, 1.0)
+    camera_fov: Annotated[float, Field(gt=0, lt=180)] = 40.0
 
 
-DISPLAY_GROUPS = ("profiling", "viewer")
+class VisOptions(Frozen):
+    """What cameras and the viewer draw.
+
+    Attributes:
+        background_color: None is a pale sky.
+        ambient_light: The light that comes from all round.
+        shadow: Whether any light casts shadows.
+        segmentation_level: What has a number of its own in a segmentation image.
+        particle_size_scale: Of the balls that stand for particles.
+        contact_force_scale: Metres of arrow for each newton. None gives 0.15 m to an entity's weight.
+        smoke_opacity: The optical depth across the smoke's box, were it full at density 1.
+        show_world_frame: Axes at the origin, in the viewer and in debug cameras.
+        show_link_frame: The same on every link.
+        show_cameras: In the viewer, the outline of what each camera sees.
+        rendered_envs_idx: The environments that the viewer shows. None is the first 64.
+    """
+
+    background_color: Color | None = None
+    ambient_light: Color = (0.36, 0.38, 0.42)
+    shadow: bool = True
+    segmentation_level: Literal["entity", "link", "geom"] = "link"
+    particle_size_scale: Positive = 1.0
+    contact_force_scale: Positive | None = None
+    smoke_opacity: Positive = 40.0
+    show_world_frame: bool = False
+    world_frame_size: Positive = 1.0
+    show_link_frame: bool = False
+    link_frame_size: Positive = 0.2
+    show_cameras: bool = False
+    rendered_envs_idx: Annotated[Indices, Field(min_length=1)] | None = None
+
+
+DISPLAY_GROUPS = ("profiling", "viewer", "vis", "renderer")
 """The groups of `SceneOptions` that leave the physics alone, so that a loader may replace them."""
 
 
@@ -372,6 +433,8 @@ class SceneOptions(Frozen):
     coupler: CouplerOptions = CouplerOptions()
     profiling: ProfilingOptions = ProfilingOptions()
     viewer: ViewerOptions = ViewerOptions()
+    vis: VisOptions = VisOptions()
+    renderer: InstanceOf[renderers.Renderer] = renderers.Default()
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some groups changed. The others inherit from the new `sim`."""

@@ -31,7 +31,7 @@ def _nonzero(direction: tuple[float, ...]) -> tuple[float, ...]:
     return direction
 
 
-def _length(n: int) -> BeforeValidator:
+def length(n: int) -> BeforeValidator:
     def check(value: Any) -> Any:
         value = plain(value)
         if not isinstance(value, list) or len(value) != n:
@@ -41,12 +41,18 @@ def _length(n: int) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-Vector = Annotated[tuple[Finite, Finite, Finite], _length(3)]
+Vector = Annotated[tuple[Finite, Finite, Finite], length(3)]
 Direction = Annotated[Vector, AfterValidator(_nonzero)]
-Sides = Annotated[tuple[Positive, Positive], _length(2)]
-Switches = Annotated[tuple[bool, bool, bool], _length(3)]
-Extents = Annotated[tuple[Positive, Positive, Positive], _length(3)]
-Quaternion = Annotated[tuple[Finite, Finite, Finite, Finite], _length(4)]
+Sides = Annotated[tuple[Positive, Positive], length(2)]
+Switches = Annotated[tuple[bool, bool, bool], length(3)]
+Extents = Annotated[tuple[Positive, Positive, Positive], length(3)]
+Quaternion = Annotated[tuple[Finite, Finite, Finite, Finite], length(4)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(plain)]
+Color = Annotated[tuple[Share, Share, Share], length(3)]
+Indices = Annotated[
+    tuple[Annotated[int, Field(ge=0)], ...],
+    BeforeValidator(lambda value: list(value) if isinstance(value, range) else plain(value)),
+]
 
 
 class Frozen(pydantic.BaseModel):

@@ -15,6 +15,7 @@ from ..solvers.rigid.topology import JointType
 from .mjcf_actuators import read_actuators, reflect_rotors
 from .mjcf_geoms import SHAPES, read_foils, read_geoms, read_pairs
 from .mjcf_options import apply_flags, read_options
+from .mjcf_sensors import read_sensors
 from .mjcf_support import is_disabled, name_of, remarks, unsupported
 from .mjcf_ties import anchors_to_world, read_ties
 from .mjcf_visuals import read_visuals
@@ -48,9 +49,11 @@ def read_mjcf(
     shapes = read_geoms(spec, m, geoms, skipped, path, morph)
     firsts = {g: pieces[0] for g, pieces in shapes.items()}
     mechanisms: dict[str, Any] = {}
+    unread: list[str] = []
     if dynamics:
         rows = dict(zip(shapes, itertools.accumulate(map(len, shapes.values()), initial=0)))
         mechanisms = read_ties(m, rows, skipped) | read_actuators(m, skipped)
+        mechanisms["sensors"], unread = read_sensors(m, skipped)
         mechanisms["keyframes"] = _keyframes(keyed, m, skipped, len(mechanisms["actuators"]))
     body = RigidBodies(
         links=[_link(m, b, skipped) for b in range(skipped, m.nbody)],
@@ -59,7 +62,7 @@ def read_mjcf(
         contact_pairs=read_pairs(m, shapes) if morph.collision else [],
         vgeoms=read_visuals(m, firsts) if morph.visualization else [],
         foils=read_foils(m, skipped) if dynamics else [],
-        remarks=remarks(m),
+        remarks=remarks(m, unread),
         **mechanisms,
         excludes=[(a - skipped, b - skipped) for a, b in _excludes(m)],
         parents_collide=is_disabled(m, "FILTERPARENT"),

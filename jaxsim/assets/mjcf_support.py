@@ -97,10 +97,12 @@ def unsupported(m: Any, collision: bool) -> list[str]:
     return found
 
 
-def remarks(m: Any) -> list[Remark]:
+def remarks(m: Any, unread_sensors: list[str]) -> list[Remark]:
     """What has no part in the physics, and is left out."""
-    counts = {"camera": m.ncam, "light": m.nlight, "sensor": m.nsensor, "skin": m.nskin}
+    counts = {"camera": m.ncam, "light": m.nlight, "skin": m.nskin}
     texts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
+    if unread_sensors:
+        texts.append(f"the sensors {listing(unread_sensors)}: their kinds or options are not read")
     if m.opt.solver != mujoco.mjtSolver.mjSOL_NEWTON:
         texts.append(f"the solver {word(mujoco.mjtSolver, m.opt.solver)}: Newton's method is used")
     if m.opt.iterations != mujoco.MjOption().iterations:

@@ -21,7 +21,9 @@ def _without_first_joint(name: str, body: RigidBodies) -> RigidBodies:
             "is not the first joint. Remove it from the file, or add the entity with fixed=True."
         )
     keys = [key.replace(qpos=key.qpos[7:], qvel=key.qvel[6:]) for key in body.keyframes]
-    return body.replace(**moved, keyframes=keys)
+    lost = {"jointpos": 7, "ballquat": 7, "jointvel": 6, "ballangvel": 6, "jointactuatorfrc": 6}
+    sensors = [own.replace(row=own.row - lost.get(own.kind, 0)) for own in body.sensors]
+    return body.replace(**moved, keyframes=keys, sensors=sensors)
 
 
 def mounted(name: str, body: RigidBodies, mount: Mount) -> RigidBodies:

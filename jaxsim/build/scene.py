@@ -14,7 +14,7 @@ from ..sim.mapping import refreshed
 from ..sim.model import Model, check_values
 from ..sim.prepared import prepare
 from ..sim.state import SimState
-from . import coupling, fem, fields, kinematic, mpm, pbd, rigid, smoke, sph
+from . import coupling, fem, fields, kinematic, mpm, pbd, rigid, sensors, smoke, sph
 from .contact_substeps import least_substeps, with_contact
 from .meetings import meetings_of
 from .overlap import without_overlap
@@ -30,10 +30,14 @@ _HEED_CONTACT = ("fem", "pbd")  # their `build` also takes the substeps that con
 def layout_of(desc: SceneDescription) -> Layout:
     used: collections.Counter[tuple[str, str]] = collections.Counter()
     entities = []
-    members: tuple[Any, ...] = (*desc.entities, *desc.force_fields)
+    members: tuple[Any, ...] = (*desc.entities, *desc.force_fields, *desc.sensors)
     for entity in members:
         spans = []
-        for kind, count in BUILDERS.get(entity.solver, fields).row_counts(entity).items():
+        if entity.solver == "sensors":
+            counts = sensors.row_counts(entity, desc)
+        else:
+            counts = BUILDERS.get(entity.solver, fields).row_counts(entity)
+        for kind, count in counts.items():
             spans.append((kind, used[entity.solver, kind], count))
             used[entity.solver, kind] += count
         entities.append(EntityLayout(entity.name, entity.solver, entity.form, tuple(spans)))
@@ -66,6 +70,8 @@ def build_scene(
     warn_of_missing_contact(desc)
     if desc.force_fields:
         models["fields"], states["fields"] = fields.build(desc.force_fields)
+    if desc.sensors:
+        models["sensors"], states["sensors"] = sensors.build(desc, layout)
     array: Any = np.array
     model = Model(
         layout, tuple(counts.items()), planes, array(sim.dt), array(sim.gravity), **models

@@ -21,7 +21,7 @@ from .text import counted, plain
 _DEEPEST = 24  # levels of the tree that are indented
 
 
-def _kind_of(path: Path) -> Any:
+def kind_of(path: Path) -> Any:
     endings = [ending.lower() for ending in path.suffixes]
     if ".xacro" in endings or endings[-1:] == [".urdf"]:
         return morphs.URDF
@@ -77,7 +77,7 @@ def _report(path: Path, kind: str, body: RigidBodies) -> Iterator[str]:
 
 
 def run(path: Path, fixed: bool, packages: dict[str, str], xacro_args: dict[str, str]) -> int:
-    kind = _kind_of(existing(str(path)))
+    kind = kind_of(existing(str(path)))
     given: dict[str, Any] = {"packages": packages, "xacro_args": xacro_args}
     given = {name: value for name, value in given.items() if value}
     if given and kind is not morphs.URDF:

@@ -44,6 +44,8 @@ def _described(archive: Archive) -> dict[str, Any]:
         }
         found = {"options": archive.description.options, "entities": entities, "user_data": notes}
         found["force_fields"] = {field.name: field for field in archive.recipe.force_fields}
+        found["sensors"] = {sensor.name: sensor for sensor in archive.recipe.sensors}
+        found |= {key: getattr(archive.recipe, key) for key in ("cameras", "lights", "mesh_lights")}
         if archive.n_frames:
             found["envs_offset"] = archive.content(Channel.ENVS)["offset"].tolist()
         return encode(found, {})

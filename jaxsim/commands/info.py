@@ -59,6 +59,10 @@ def _rows(archive: Archive) -> Iterator[tuple[str, str]]:
         yield "", f"{entity.name!r}: {made}{source}{points}"
     for field in archive.description.force_fields:
         yield "force field", f"{field.name!r}: {type(field.field).__name__}"
+    for sensor in archive.description.sensors:
+        yield "sensor", f"{sensor.name!r}: {type(sensor.options).__name__}"
+    for camera in archive.recipe.cameras:
+        yield "camera", "{}, {}x{}".format(camera.settings.model, *camera.settings.res)
     for note in archive.notes():
         owner = "the scene" if note.entity is None else repr(note.entity)
         part = "" if note.part is None else f" {note.part}[{note.idx_local}]"

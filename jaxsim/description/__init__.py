@@ -4,6 +4,7 @@ from .mechanisms import (
     Activation,
     Actuator,
     Coupling,
+    FileSensor,
     Foil,
     Gimbal,
     Keyframe,
@@ -17,8 +18,9 @@ from .mechanisms import (
 )
 from .records import IDENTITY, UNBOUNDED, ZERO, Matrix, Quaternion, Range, Record, Softness, Vector
 from .rigid import ContactPair, Drive, Joint, Link, Mount, Remark, RigidBodies, Variant
-from .scene import Body, EntityDescription, FieldDescription, SceneDescription
+from .scene import Body, EntityDescription, FieldDescription, SceneDescription, SensorDescription
 from .shapes import Geom, Hull, Paint, Piece, VisualGeom
+from .sights import CameraDescription, Following, MeshLightDescription, Seat
 from .soft import Particles, Tetrahedra, Web
 
 __all__ = [
@@ -28,12 +30,15 @@ __all__ = [
     "Activation",
     "Actuator",
     "Body",
+    "CameraDescription",
     "ContactPair",
     "Coupling",
     "Drive",
     "EntityDescription",
     "FieldDescription",
+    "FileSensor",
     "Foil",
+    "Following",
     "Geom",
     "Gimbal",
     "Hull",
@@ -41,6 +46,7 @@ __all__ = [
     "Keyframe",
     "Link",
     "Matrix",
+    "MeshLightDescription",
     "Motor",
     "Mount",
     "Muscle",
@@ -53,6 +59,8 @@ __all__ = [
     "Remark",
     "RigidBodies",
     "SceneDescription",
+    "Seat",
+    "SensorDescription",
     "Site",
     "Softness",
     "Strand",

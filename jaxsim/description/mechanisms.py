@@ -17,6 +17,19 @@ class Site(Record):
     quat: Quaternion = IDENTITY
 
 
+class FileSensor(Record):
+    """One that an MJCF file declares. A frame's link of -1 is the file's world."""
+
+    name: str
+    kind: str  # its element's name
+    size: int
+    frame: Site | None = None  # that it measures
+    reference: Site | None = None  # that it measures in
+    row: int = 0  # of the coordinate, tendon or actuator that it measures
+    numbers: tuple[float, ...] = ()  # a magnetic field; or a touch zone's `ShapeType` and size
+    cutoff: float = 0.0
+
+
 class Tendon(Record):
     name: str
     stiffness: Vector = ZERO

@@ -9,6 +9,7 @@ from .mechanisms import (
     Activation,
     Actuator,
     Coupling,
+    FileSensor,
     Foil,
     Gimbal,
     Keyframe,
@@ -149,6 +150,7 @@ class RigidBodies(Record):
     tendon_couplings: tuple[TendonCoupling, ...] = ()
     welds: tuple[Weld, ...] = ()
     foils: tuple[Foil, ...] = ()
+    sensors: tuple[FileSensor, ...] = ()
     keyframes: tuple[Keyframe, ...] = ()
     contact_pairs: tuple[ContactPair, ...] = ()
     remarks: tuple[Remark, ...] = ()

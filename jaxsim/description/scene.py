@@ -1,6 +1,6 @@
 """Entities and force fields, and the scene that holds them."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pydantic
 
@@ -8,6 +8,7 @@ from ..force_fields import ForceField
 from ..materials import Material, Tool
 from ..morphs import Morph, Nowhere
 from ..options import SceneOptions
+from ..sensors import SensorOptions
 from ..surfaces import Surface
 from .records import (
     Record,
@@ -22,6 +23,9 @@ else:
     Body = RigidBodies | Particles | Tetrahedra | Web
 
 
+VisMode = Literal["visual", "collision", "particle", "recon"]
+
+
 class EntityDescription(Record):
     name: str
     uid: str
@@ -30,6 +34,8 @@ class EntityDescription(Record):
     body: Body
     file_options: dict[str, dict[str, Any]]  # what its file asks for, by group of options
     surface: pydantic.SerializeAsAny[Surface] | None = None
+    vis_mode: VisMode | None = None
+    visualize_contact: bool = False
 
     @pydantic.field_validator("file_options")
     @classmethod
@@ -69,9 +75,27 @@ class FieldDescription(Record):
         return digest(f"field:{self.field.law};{len(getattr(self.field, 'params', ()))}")
 
 
+class SensorDescription(Record):
+    """Models and states find its rows by name, as they do an entity's."""
+
+    solver: ClassVar[str] = "sensors"
+
+    name: str
+    uid: str
+    options: pydantic.SerializeAsAny[SensorOptions]
+    entity: str | None = None  # that it is on, or None for the world
+    link: int = 0  # of that entity
+    others: tuple[tuple[str, int], ...] = ()  # the entities and links that its options name
+
+    @property
+    def form(self) -> str:
+        return digest(f"sensor:{type(self.options).__name__}")
+
+
 class SceneDescription(Record):
-    """The options, entities and force fields of a scene."""
+    """The options, entities, force fields and sensors of a scene."""
 
     options: SceneOptions
     entities: tuple[EntityDescription, ...] = ()
     force_fields: tuple[FieldDescription, ...] = ()
+    sensors: tuple[SensorDescription, ...] = ()

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..description import EntityDescription, FieldDescription
+from ..description import EntityDescription, FieldDescription, SensorDescription
 from ..errors import JaxsimWarning, SceneError
 from ..sim.mapping import map_envs
 from ..sim.model import Model
@@ -58,12 +58,12 @@ class Access:
     def __init__(
         self,
         world: World,
-        owner: EntityDescription | FieldDescription | str,
+        owner: EntityDescription | FieldDescription | SensorDescription | str,
         envs_idx: Any,
         state: SimState | None,
         model: Model | None,
     ) -> None:
-        """`owner` is an entity, a force field, or the name of a solver."""
+        """`owner` is an entity, a force field, a sensor, or the name of a solver."""
         self.pure = state is not None or model is not None
         if not self.pure:
             model, state = world.model, world.state

@@ -34,7 +34,7 @@ def check_field(field: Any) -> None:
         raise SceneError(f"{wanted}, but gave the shape {result.shape}.")
 
 
-def _seed(given: Any) -> Any:
+def checked_seed(given: Any) -> Any:
     value = jnp.asarray(given) if is_traced(given) else np.asarray(given)
     if value.dtype.kind not in "iu" or (not is_traced(value) and np.any(value >= 2**31)):
         raise SceneError(f"seed must be an integer below 2**31, but got {given!r}.")
@@ -128,6 +128,6 @@ class ForceFieldHandle:
             if name == "direction" and not is_traced(value) and not value.any(axis=-1).all():
                 raise SceneError("direction must not be zero. To stop a field, deactivate it.")
             if name == "seed":
-                value = _seed(given)
+                value = checked_seed(given)
             access.stage_parameter(name, self._rows(access, name), value, len(shape))
         return access.commit_model()

@@ -132,7 +132,7 @@ class Archive:
             )
         assets = {name: Data(array) for name, array in self.content(Channel.ASSETS).items()}
         recipe = as_record(Recipe, decode(self.content(Channel.DESCRIPTION), assets.__getitem__))
-        members = (*recipe.entities, *recipe.force_fields)
+        members = (*recipe.entities, *recipe.force_fields, *recipe.sensors)
         for field in ("name", "uid"):
             if len({getattr(member, field) for member in members}) < len(members):
                 raise Damaged(f"two of its entities share a {field}")
@@ -142,7 +142,9 @@ class Archive:
     def description(self) -> SceneDescription:
         entities = self.recipe.entities
         options, fields = resolve(self.recipe.options, entities), self.recipe.force_fields
-        return SceneDescription(options=options, entities=entities, force_fields=fields)
+        return SceneDescription(
+            options=options, entities=entities, force_fields=fields, sensors=self.recipe.sensors
+        )
 
     def notes(self) -> list[Note]:
         arrays = self.content(Channel.USER_ARRAYS)

@@ -33,7 +33,7 @@ def _tag(cls: type) -> str:
 @functools.cache
 def _settings() -> dict[str, type[Frozen]]:
     """The only classes that a file can name: jaxsim's own settings, such as morphs."""
-    modules = ("morphs", "materials", "options", "surfaces", "force_fields")
+    modules = ("morphs", "materials", "options", "surfaces", "force_fields", "renderers", "sensors")
     homes = (["jaxsim", name] for name in modules)
     return {
         _tag(cls): cls

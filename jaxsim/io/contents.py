@@ -4,9 +4,18 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import InstanceOf
 
-from ..description import EntityDescription, FieldDescription, Record
+from ..description import (
+    CameraDescription,
+    EntityDescription,
+    FieldDescription,
+    MeshLightDescription,
+    Record,
+    SensorDescription,
+)
 from ..options import SceneOptions
+from ..renderers import Light
 from ..sim.model import Model
 from ..sim.state import SimState
 from .arrays import named
@@ -24,7 +33,11 @@ class Recipe(Record):
     entities: tuple[EntityDescription, ...]
     entities_added: int  # removed ones included; the next uid follows from it
     force_fields: tuple[FieldDescription, ...] = ()
-    fields_added: int = 0
+    fields_added: int = 0  # and sensors
+    sensors: tuple[SensorDescription, ...] = ()
+    cameras: tuple[CameraDescription, ...] = ()
+    lights: tuple[InstanceOf[Light], ...] = ()
+    mesh_lights: tuple[MeshLightDescription, ...] = ()
 
 
 class Note(NamedTuple):

@@ -26,15 +26,10 @@ class Log(Recorder):
     def __init__(
         self, data_func: Callable[[], Any], options: RecorderOptions, peers: list[Recorder]
     ) -> None:
-        if not callable(data_func):
-            raise SceneError(
-                f"data_func must be a function of no arguments, but got {type(data_func).__name__}."
-                " Pass robot.get_qpos, for example, without calling it."
-            )
         sink = next((sink for kind, sink in _SINKS.items() if isinstance(options, kind)), None)
         if sink is None:
             raise SceneError(
-                "add_recorder takes js.recorders.CSVFile, NPZFile or MPLLinePlot, but got "
+                "add_recorder takes js.recorders.CSVFile, NPZFile, MPLLinePlot or VideoFile, but got "
                 f"{type(options).__name__}. A TrajectoryFile goes to start_recording."
             )
         file = getattr(options, "path", getattr(options, "save_to_filename", None))

@@ -2,9 +2,9 @@
 
 import io
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import SceneError
 from ..validation import Count, Frozen, Positive
@@ -74,6 +74,35 @@ class CSVFile(FileOptions):
 
 class NPZFile(FileOptions):
     """An array for each key of the data, and `timestamp`. It is written when the recorder stops."""
+
+
+class VideoFile(FileOptions):
+    """An MP4 or a GIF of the images that a function gives, such as `lambda: camera.render().rgb`.
+
+    An image is (height, width), or has 3 or 4 channels, of uint8 or of floats from 0 to 1. A batch
+    is laid out in a grid. A binary file is written as MP4.
+
+    Attributes:
+        fps: The rate at which it plays. None is real time.
+        codec: For MP4, an encoder of FFmpeg's. None is H.264.
+        bitrate: For MP4, in megabits a second. None keeps a high, constant quality.
+    """
+
+    fps: Annotated[Positive, Field(le=1000)] | None = None
+    codec: str | None = None
+    bitrate: Positive | None = None
+
+    @property
+    def is_gif(self) -> bool:
+        return isinstance(self.path, str) and self.path.lower().endswith(".gif")
+
+    @model_validator(mode="after")
+    def _is_a_video(self) -> Self:
+        if isinstance(self.path, str) and not self.path.lower().endswith((".mp4", ".gif")):
+            raise ValueError(f"the path must end in .mp4 or .gif, but is {self.path!r}")
+        if self.is_gif and (self.codec or self.bitrate):
+            raise ValueError("a GIF has no codec or bitrate. Leave them out, or write an MP4")
+        return self
 
 
 class MPLLinePlot(RecorderOptions):

@@ -2,6 +2,7 @@
 
 from ..entities.force_field import ForceFieldHandle
 from ..entities.kinds import handle_of
+from ..entities.sensor import Sensor
 from ..entities.user_data import UserData, check_value
 from ..errors import SceneError, SerializationError
 from ..io.contents import Built, Contents, Note, Recipe
@@ -44,6 +45,10 @@ class SceneContents(SceneCore):
                 entities_added=self._added,
                 fields_added=self._fields_added,
                 force_fields=[field.desc for field in self._fields],
+                sensors=[sensor.desc for sensor in self._sensors],
+                cameras=[camera.desc for camera in self.cameras],
+                lights=self.visualizer._lights,
+                mesh_lights=self.visualizer._mesh_lights,
             )
         if with_state and self.is_built:
             self._require_fresh()
@@ -54,6 +59,10 @@ class SceneContents(SceneCore):
         """Fill a new scene with what was saved of another."""
         recipe, notes, built = contents
         self._fields = [ForceFieldHandle(self._world, desc) for desc in recipe.force_fields]
+        self._sensors = [Sensor(self._world, desc) for desc in recipe.sensors]
+        self.visualizer._lights, self.visualizer._mesh_lights = recipe.lights, recipe.mesh_lights
+        for camera in recipe.cameras:
+            self._seen_by(camera)
         self._set_entities([handle_of(self._world, desc) for desc in recipe.entities])
         self._added, self._as_built = recipe.entities_added, as_built
         self._fields_added = recipe.fields_added
@@ -61,3 +70,4 @@ class SceneContents(SceneCore):
         if built:
             self._world.start(built.model, built.state, built.initial, self._uids)
             self.envs_offset = built.envs_offset
+            self._open_viewer()

@@ -11,6 +11,7 @@ from ..build.options import substeps
 from ..build.overlap import without_overlap
 from ..build.room import require_room
 from ..build.scene import build_scene
+from ..build.sensors import with_own_noise
 from ..build.variants import having_variants, unvaried, varied_model, varied_start
 from ..description import SceneDescription
 from ..entities.access import Access
@@ -30,24 +31,31 @@ from ..options import (
     SimOptions,
     SPHOptions,
     ViewerOptions,
+    VisOptions,
 )
 from ..recorders.kinds import Recording
 from ..recorders.recorder import Recorder, Step, each
+from ..render.visualizer import Visualizer
+from ..renderers import Renderer
 from ..sim import trees
 from ..sim.check import check
 from ..sim.model import Model
 from ..sim.state import SimState
 from ..sim.step import step
 from ..sim.values import indices
+from ..viewer.server import require_viser
 from . import inputs
 from .callbacks import Callback, Callbacks
+from .drawing import SceneDrawing
 from .fps import RateTracker
 from .members import SceneMembers, digest
 from .replay import Replay
+from .sensing import SceneSensing
+from .sights import SceneSights
 from .solvers import HasSolvers, Simulator
 
 
-class SceneCore(SceneMembers, HasSolvers, HasUserData):
+class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData):
     """The part of `Scene` that builds and steps."""
 
     def __init__(
@@ -63,12 +71,14 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         coupler_options: CouplerOptions | None = None,
         profiling_options: ProfilingOptions | None = None,
         viewer_options: ViewerOptions | None = None,
+        vis_options: VisOptions | None = None,
+        renderer: Renderer | None = None,
         show_FPS: bool | None = None,
         show_viewer: bool = False,
         options: SceneOptions | None = None,
     ) -> None:
         if show_viewer:
-            raise SceneError("jaxsim has no viewer. Pass show_viewer=False, or leave it out.")
+            require_viser()
         if not isinstance(options, SceneOptions | None):
             raise SceneError(f"options= takes a SceneOptions, not {type(options).__name__}.")
         parts = {
@@ -82,6 +92,8 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
             "coupler": coupler_options,
             "profiling": profiling_options,
             "viewer": viewer_options,
+            "vis": vis_options,
+            "renderer": renderer,
         }
         given = (options or SceneOptions()).replace(
             **{k: v for k, v in parts.items() if v is not None}
@@ -98,6 +110,7 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         self.envs_offset = np.zeros((1, 3))
         self.sim = Simulator(self._world, self._entities)
         self._solvers = self.sim._solvers
+        self.visualizer, self._show_viewer = Visualizer(self._world), bool(show_viewer)
 
     def __repr__(self) -> str:
         stage = f"built with n_envs={self.n_envs}" if self.is_built else "not built"
@@ -127,14 +140,30 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         self._world.require_alive()
         n_envs = inputs.count(0 if n_envs is None else n_envs, "n_envs", 0)
         offsets = inputs.grid(n_envs, env_spacing, n_envs_per_row, center_envs_at_origin)
+        for camera in self.cameras:
+            if (camera.env_idx or 0) >= max(n_envs, 1):
+                raise SceneError(
+                    f"A camera has env_idx={camera.env_idx}, but n_envs is {n_envs}. Raise that."
+                )
         result = self._build(n_envs, keep_state=False)
         self.envs_offset = offsets
+        self._open_viewer()
         each([r for r in self._recorders if isinstance(r, Recording)], Recording.begin)
         return result
 
     def rebuild(self) -> tuple[Model, SimState]:
         """Build again after adding or removing entities. The rest keep state and parameters."""
-        return self._build(self._world.state.n_envs or 0, keep_state=True)
+        result = self._build(self._world.state.n_envs or 0, keep_state=True)
+        self._open_viewer()
+        return result
+
+    def _open_viewer(self) -> None:
+        if self.viewer is not None and self.viewer.is_alive():
+            self.viewer.update()
+        elif self.viewer is None and self._show_viewer:
+            from ..viewer.viewer import Viewer
+
+            self.visualizer.viewer = Viewer(self)
 
     def _build(self, n_envs: int, keep_state: bool) -> tuple[Model, SimState]:
         world = self._world
@@ -149,7 +178,9 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         model = as_built
         fresh = entities = self.desc.entities
         if n_envs:
-            state = varied_start(as_built, trees.broadcast(state, n_envs), entities, n_envs)
+            state = varied_start(
+                as_built, with_own_noise(trees.broadcast(state, n_envs)), entities, n_envs
+            )
         initial = state
         kept = [member.name for member in self._members if member.uid in world.uids]
         if world.is_built:
@@ -177,7 +208,11 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
     def destroy(self) -> None:
         """Stop recording, and let go of everything. Models and states that you hold stay valid."""
         each(self._recorders, Recorder.stop)
+        if self.viewer is not None:
+            self.viewer.stop()
+        self.visualizer = Visualizer(self._world)
         self._world.destroy()
+        self._sensors.clear()
         self._entities.clear()
         self._fields.clear()
         self._callbacks, self._packer = Callbacks(self._world), Packer()
@@ -195,7 +230,7 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
     def _require_fresh(self) -> None:
         if self._stale:
             raise SceneError(
-                "Entities or force fields were added or removed. Call scene.rebuild() first."
+                "Entities, force fields or sensors were added or removed. Call scene.rebuild() first."
             )
 
     def _followed(self) -> Replay | None:
@@ -209,9 +244,20 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
     def step(self, *, update_visualizer: bool = True, refresh_visualizer: bool = True) -> None:
         """Advance by `dt`, and raise `SimulationError` if an environment has failed.
 
-        The two arguments concern a viewer. A scene with none has nothing to update or refresh.
+        While a viewer is paused, it waits.
+
+        Args:
+            update_visualizer: Whether a viewer takes note of this step: for its timeline, its pace
+                and its picture.
+            refresh_visualizer: Whether the viewer's picture may show this step.
         """
         self._world.state  # noqa: B018 (raises before any callback runs, if the scene is not built)
+        if (viewer := self.visualizer.viewer) is None:
+            return self._step()
+        with viewer._stepping(update_visualizer, refresh_visualizer):
+            self._step()
+
+    def _step(self) -> None:
         if self._callbacks.veto():
             return
         self._require_fresh()
@@ -224,6 +270,8 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
         self._replay = (replay, model, state) if replay else None
         if replay:
             replay.after_step()
+        for camera in self.visualizer.cameras:
+            camera._stepped(before, state)
         if self._recorders:
             taken = Step(model, initial, before, state, float(np.max(self.dt)))
             each(self._recorders, lambda recorder: recorder.observe(taken))
@@ -292,8 +340,9 @@ class SceneCore(SceneMembers, HasSolvers, HasUserData):
 
     @property
     def desc(self) -> SceneDescription:
-        entities, fields = ([x.desc for x in own] for own in (self.entities, self.force_fields))
-        return SceneDescription(options=self._options, entities=entities, force_fields=fields)
+        kinds = ("entities", "force_fields", "sensors")
+        members = {kind: [member.desc for member in getattr(self, kind)] for kind in kinds}
+        return SceneDescription(options=self._options, **members)
 
     @property
     def uid(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..assets.load import describe, describe_stage
 from ..assets.variants import combined
+from ..build.catalogue import with_looks
 from ..build.options import resolve
 from ..build.rigid_trees import attachments
 from ..description import EntityDescription, FieldDescription
@@ -15,6 +16,7 @@ from ..entities.emitter import Emitter
 from ..entities.entity import Entity, find
 from ..entities.force_field import ForceFieldHandle, check_field
 from ..entities.kinds import handle_of
+from ..entities.sensor import Sensor
 from ..entities.world import World
 from ..errors import SceneError
 from ..force_fields import ForceField
@@ -42,6 +44,7 @@ class SceneMembers:
         self._world = World(self)
         self._entities: list[Entity] = []
         self._fields: list[ForceFieldHandle] = []
+        self._sensors: list[Sensor] = []
         self._added = self._fields_added = 0
         self._stale = False
         self._recipe: Recipe | None = None
@@ -51,8 +54,8 @@ class SceneMembers:
         return self._world.is_built
 
     @property
-    def _members(self) -> list[Entity | ForceFieldHandle]:
-        return [*self._entities, *self._fields]
+    def _members(self) -> list[Entity | ForceFieldHandle | Sensor]:
+        return [*self._entities, *self._fields, *self._sensors]
 
     @property
     def _uids(self) -> frozenset[str]:
@@ -65,10 +68,16 @@ class SceneMembers:
         surface: Surface | None = None,
         *,
         name: str | None = None,
+        vis_mode: str | None = None,
+        visualize_contact: bool = False,
     ) -> Any:
         """Read a morph's files and add it. In a built scene, call `rebuild` afterwards.
 
         A list of morphs of one link each gives each environment one of them, in equal runs.
+
+        `vis_mode` is what is drawn: its "visual" or its "collision" shapes, a ball for each
+        "particle", or a surface that is reconstructed round those ("recon"). `visualize_contact`
+        draws the forces of its contacts with rigid shapes.
 
         Returns:
             A handle, such as a `RigidEntity`.
@@ -85,7 +94,7 @@ class SceneMembers:
         uid = self._next_uid(name)
         descs = [describe(name, uid, each, material, self._options) for each in morphs]
         desc = combined(descs) if len(descs) > 1 else descs[0]
-        return self._add(desc.replace(surface=surface) if surface else desc)
+        return self._add(with_looks(desc, surface, vis_mode, visualize_contact))
 
     def add_stage(
         self, morph: USD, material: Material | None = None, surface: Surface | None = None
@@ -113,6 +122,7 @@ class SceneMembers:
         surface: Surface | None = None,
         *,
         name: str | None = None,
+        vis_mode: str | None = None,
     ) -> Emitter:
         """Add a source of particles. They are its `entity`, and all cost time even while off.
 
@@ -121,6 +131,7 @@ class SceneMembers:
             max_particles: How many it has. When all are in use, it takes the oldest again.
             surface: How they look.
             name: Of its entity.
+            vis_mode: "particle", or "recon" for a surface round them.
         """
         if not isinstance(material, Particulate | SPH.Liquid | PBD.Liquid | PBD.Particle):
             raise SceneError(
@@ -129,7 +140,7 @@ class SceneMembers:
             )
         morph = Nowhere(n_particles=inputs.count(max_particles, "max_particles", 1))
         name = self._free_name("emitter") if name is None else name
-        return Emitter(self.add_entity(morph, material, surface, name=name))
+        return Emitter(self.add_entity(morph, material, surface, name=name, vis_mode=vis_mode))
 
     def add_force_field(self, field: ForceField, *, name: str | None = None) -> ForceFieldHandle:
         """Add a field that acts on every solver, switched on. In a built scene, then `rebuild`."""
@@ -172,7 +183,7 @@ class SceneMembers:
         if not isinstance(name, str) or not name:
             raise SceneError(f"name must be a string that is not empty, but got {name!r}.")
         if any(member.name == name for member in self._members):
-            kind = "an entity" if name in self.entity_names else "a force field"
+            kind = "an entity" if name in self.entity_names else "a force field or a sensor"
             raise SceneError(f"There is already {kind} named {name!r}. Choose another name.")
 
     def _next_uid(self, name: str) -> str:
@@ -191,6 +202,11 @@ class SceneMembers:
         found = entity if isinstance(entity, Entity) else self.get_entity(entity)
         if found not in self._entities:
             raise SceneError(f"Entity {found.name!r} is not in this scene. See scene.entities.")
+        for own in (sensor.desc for sensor in self._sensors):
+            if found.name in (own.entity, *dict(own.others)):
+                raise SceneError(
+                    f"Sensor {own.name!r} needs entity {found.name!r}. Call remove_sensor first."
+                )
         self._set_entities([other for other in self._entities if other is not found])
 
     def _mount(self, entity: Any, desc: EntityDescription) -> None:

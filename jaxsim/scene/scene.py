@@ -12,10 +12,12 @@ from ..io.archive import Archive, reading
 from ..io.arrays import named
 from ..io.files import File, is_path, replacing
 from ..io.payloads import changed
-from ..options import DISPLAY_GROUPS, ProfilingOptions, ViewerOptions
+from ..options import ProfilingOptions, ViewerOptions, VisOptions
+from ..recorders.film import Film
 from ..recorders.kinds import Log, Recording
-from ..recorders.options import RecorderOptions, TrajectoryFile
+from ..recorders.options import RecorderOptions, TrajectoryFile, VideoFile
 from ..recorders.recorder import Recorder, claim, each
+from ..renderers import Renderer
 from ..solvers.core.pytree import same_structure
 from . import callbacks, inputs
 from .contents import SceneContents
@@ -28,13 +30,15 @@ class Display(TypedDict, total=False):
     """What a loader takes to replace the recorded options that leave the physics alone."""
 
     viewer_options: ViewerOptions | None
+    vis_options: VisOptions | None
+    renderer: Renderer | None
     profiling_options: ProfilingOptions | None
     show_FPS: bool | None
     show_viewer: bool
 
 
 def _check_display(display: Display) -> None:
-    known = [*(f"{group}_options" for group in DISPLAY_GROUPS), "show_FPS", "show_viewer"]
+    known = list(Display.__annotations__)
     for name in display:
         if name not in known:
             raise SceneError(
@@ -47,7 +51,7 @@ def _check_display(display: Display) -> None:
 class Scene(SceneContents):
     """A description of a world, and once built, its current `Model` and `SimState`.
 
-    Callbacks and recorders are never saved or copied. Everything else is.
+    Callbacks, recorders, debug drawings and the viewer are never saved or copied. Everything else is.
 
     Args:
         sim_options: Time step, gravity and the rest of what all solvers share.
@@ -58,9 +62,11 @@ class Scene(SceneContents):
         sph_options: The SPH solver's.
         sf_options: The smoke solver's.
         profiling_options: What `step` prints.
-        viewer_options: How the scene is shown.
+        viewer_options: The viewer's server, view and pace.
+        vis_options: What cameras and the viewer draw.
+        renderer: One of `js.renderers`, for the cameras.
         show_FPS: Short for `ProfilingOptions(show_FPS=)`.
-        show_viewer: Must be False; it lets scripts written for Genesis run.
+        show_viewer: Whether `build` starts a viewer, for a browser.
         options: All options at once. The other arguments replace their parts of it.
     """
 
@@ -229,15 +235,22 @@ class Scene(SceneContents):
             recording.begin()
         return recording
 
-    def add_recorder(self, data_func: Callable[[], Any], options: RecorderOptions) -> Log:
+    def add_recorder(self, data_func: Callable[[], Any], options: RecorderOptions) -> Any:
         """Log what `data_func()` returns after steps: numbers, text, arrays, or a dict of them.
 
         Args:
             data_func: Such as `robot.get_qpos`, or `js.recorders.contact_points(scene)`.
-            options: A `CSVFile`, an `NPZFile` or an `MPLLinePlot`, from `js.recorders`.
+            options: A `CSVFile`, an `NPZFile` or an `MPLLinePlot`, from `js.recorders`; or for images, a
+                `VideoFile`.
         """
         self._world.require_alive()
-        return Log(data_func, options, self._recorders)
+        if not callable(data_func):
+            raise SceneError(
+                f"data_func must be a function of no arguments, but got {type(data_func).__name__}."
+                " Pass robot.get_qpos, for example, without calling it."
+            )
+        kind: Any = Film if isinstance(options, VideoFile) else Log
+        return kind(data_func, options, self._recorders)
 
     @property
     def recorders(self) -> list[Recorder]:

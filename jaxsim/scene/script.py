@@ -14,7 +14,7 @@ from ..assets.load import describe
 from ..assets.mounting import mounted
 from ..build.scene import build_scene
 from ..data import Data
-from ..description import EntityDescription
+from ..description import CameraDescription, EntityDescription
 from ..errors import JaxsimError
 from ..io.arrays import leaves_of
 from ..io.codec import encode, public_name
@@ -24,6 +24,7 @@ from ..io.text import shortest
 from ..materials import Rigid
 from ..morphs import Plane, Terrain
 from ..options import SceneOptions
+from ..renderers import Default
 from ..sim.model import Model
 from ..sim.state import SimState
 from ..validation import Frozen
@@ -33,7 +34,9 @@ if TYPE_CHECKING:
     from .core import SceneCore
 
 _WIDTH = 100
-_MOST_HEIGHTS = 10_000  # a larger height field is kept in the scene file beside the script
+_MOST_HEIGHTS = (
+    10_000  # a larger height field or texture is kept in the scene file beside the script
+)
 _TAKEN = {"js", "np", "inf", "nan", "scene", "model", "state", "saved"}
 
 
@@ -58,8 +61,7 @@ def _numbers(array: np.ndarray) -> Any:
 
 def _literal(value: Any) -> str:
     if isinstance(value, Frozen):
-        given = [f"{k}={_literal(v)}" for k, v in value if k in _needed(value)]
-        return _group(f"js.{public_name(value)}(", given, ")")
+        return _group(f"js.{public_name(value)}(", _arguments(value), ")")
     if isinstance(value, dict):
         return _group("{", [f"{_literal(k)}: {_literal(v)}" for k, v in value.items()], "}")
     if isinstance(value, list):
@@ -76,6 +78,10 @@ def _literal(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return repr(value)
     return next(kind.__repr__(value) for kind in (str, int, float) if isinstance(value, kind))
+
+
+def _arguments(settings: Frozen) -> list[str]:
+    return [f"{k}={_literal(v)}" for k, v in settings if k in _needed(settings)]
 
 
 def _needed(settings: Frozen) -> set[str]:
@@ -98,6 +104,15 @@ def _variable(name: str, taken: set[str]) -> str:
     return word
 
 
+def _with_absolute_paths(morph: Any) -> Any:
+    paths: dict[str, Any] = {}
+    if file := getattr(morph, "file", None):
+        paths["file"] = str(Path(file).expanduser().absolute())
+    if packages := getattr(morph, "packages", None):
+        paths["packages"] = {k: str(Path(v).expanduser().absolute()) for k, v in packages.items()}
+    return morph.replace(**paths)
+
+
 def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen | None:
     """Its morph with absolute paths, if its files are still there and say the same."""
     morph = entity.morph
@@ -105,15 +120,11 @@ def _readable_again(entity: EntityDescription, options: SceneOptions) -> Frozen 
         return None
     if np.size(getattr(morph, "height_field", 0)) > _MOST_HEIGHTS:
         return None
-    file = getattr(morph, "file", None)
-    if file is None and entity.solver == "rigid":
+    if np.size(getattr(entity.surface, "texture", 0)) > _MOST_HEIGHTS:
+        return None
+    if not hasattr(morph, "file") and entity.solver == "rigid":
         return morph
-    paths: dict[str, Any] = {}
-    if file is not None:
-        paths["file"] = str(Path(file).expanduser().absolute())
-    if packages := getattr(morph, "packages", None):
-        paths["packages"] = {k: str(Path(v).expanduser().absolute()) for k, v in packages.items()}
-    morph = morph.replace(**paths)
+    morph = _with_absolute_paths(morph)
     try:
         with warnings.catch_warnings(action="ignore"):
             again = describe(entity.name, entity.uid, morph, entity.material, options)
@@ -182,6 +193,25 @@ def _after_build(scene: "SceneCore", built: Built) -> Iterator[str]:
             yield from ("", f"# {what}", "state = start", *lines, f"scene.{call}(state)")
 
 
+def _camera_poses(word: str, camera: CameraDescription, scene: Any, handles: Any) -> Iterator[str]:
+    view, seat, following = camera.view.array, camera.seat, camera.following
+    if following and following.entity in handles:  # it follows from where the entity is by then
+        shift = scene.cameras[0]._now_at(scene.get_entity(following.entity)) - following.start
+        view = view + np.outer((1, 1, 0), shift)
+    own = camera.settings
+    if not np.array_equal(view, [own.pos, own.lookat, own.up]):
+        rows = zip(("pos", "lookat", "up"), np.moveaxis(view, -2, 0).tolist())
+        yield _group(f"{word}.set_pose(", [f"{k}={_literal(row)}" for k, row in rows], ")")
+    if seat and seat.entity in handles:
+        link = f"{handles[seat.entity]}.links[{seat.link}]"
+        yield _group(f"{word}.attach(", [link, _literal(seat.offset)], ")")
+    if following and following.entity in handles:
+        settings = (following.fixed_axis, following.smoothing, following.fix_orientation)
+        yield _group(
+            f"{word}.follow_entity(", [handles[following.entity], *map(_literal, settings)], ")"
+        )
+
+
 def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tuple[str, bool]:
     """The script, and whether it needs the scene file `assets` for files that are gone."""
     recipe, notes, built = contents
@@ -198,7 +228,9 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
     if needs_assets:
         lines += [f"saved = js.Scene.load(Path(__file__).with_name({assets!r}))"]
     given = [("sf" if k == "smoke" else k, own) for k, own in recipe.options if _needed(own)]
-    groups = [f"{k}_options={_literal(own)}" for k, own in given]
+    groups = [f"{k}_options={_literal(own)}" for k, own in given if k != "renderer"]
+    if type(renderer := recipe.options.renderer) is not Default:
+        groups.append(f"renderer={_literal(renderer)}")
     lines += [_group("scene = js.Scene(", groups, ")")]
 
     taken, handles = {*_TAKEN, "start"}, {None: "scene"}
@@ -210,6 +242,8 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         parts = [morph, entity.material] if _needs_material(entity) else [morph]
         arguments = [*map(_literal, parts), f"name={entity.name!r}"]
         arguments += [f"surface={_literal(entity.surface)}"] if entity.surface else []
+        looks = {key: getattr(entity, key) for key in ("vis_mode", "visualize_contact")}
+        arguments += [f"{key}={value!r}" for key, value in looks.items() if value]
         lines += [_group(f"{word} = scene.add_entity(", arguments, ")")]
         if mount := getattr(entity.body, "mount", None):
             arguments = [handles[mount.entity], *map(_literal, (mount.link, mount.pos, mount.quat))]
@@ -220,12 +254,34 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         lines += [
             _group(f"{_variable(field.name, taken)} = scene.add_force_field(", arguments, ")")
         ]
+    for sensor in recipe.sensors:
+        own = sensor.options
+        if sensor.others:  # entities may have come and gone since
+            tracked = [scene.get_entity(name).links[link].idx for name, link in sensor.others]
+            own = own.replace(track_link_idx=tracked)
+        anchor = [f"{handles[sensor.entity]}.links[{sensor.link}]"] * (sensor.entity is not None)
+        arguments = [*anchor, _literal(own), f"name={sensor.name!r}"]
+        lines += [_group(f"{_variable(sensor.name, taken)} = scene.add_sensor(", arguments, ")")]
+    for light in recipe.lights:
+        lines += [_group("scene.add_light(", _arguments(light), ")")]
+    for lamp in recipe.mesh_lights:
+        arguments = [_literal(_with_absolute_paths(lamp.morph)), *_arguments(lamp.settings)]
+        lines += [_group("scene.add_mesh_light(", arguments, ")")]
+    cameras = {_variable("camera", taken): camera for camera in recipe.cameras}
+    for word, camera in cameras.items():
+        lines += [
+            _group(
+                f"{word} = scene.add_camera(", _arguments(camera.settings.replace(GUI=None)), ")"
+            )
+        ]
     lines += [""] * bool(notes)
     for note in notes:
         part = "" if note.part is None else f".{note.part}[{note.idx_local}]"
         lines += [f"{handles[note.entity]}{part}.user_data = {_literal(note.values)}"]  # type: ignore[index]
     if built:
         lines += ["", *_after_build(scene, built)]
+    for word, camera in cameras.items():
+        lines += _camera_poses(word, camera, scene, handles)
 
     body = "\n".join(lines[3:])
     imports = [

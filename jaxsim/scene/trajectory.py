@@ -137,6 +137,8 @@ class Trajectory:
     ) -> None:
         """Seek each frame in turn, at the pace of `ViewerOptions(realtime_factor=)`.
 
+        A viewer's controls then pause the recording, and its timeline runs over the frames.
+
         Args:
             callback: Called with the index of each frame, when `scene` is at it.
             start: The first frame.
@@ -144,6 +146,8 @@ class Trajectory:
         """
         if callback is not None and not callable(callback):
             raise SceneError(f"callback must be a function of a frame's index, not {callback!r}.")
+        if (viewer := self.scene.viewer) is not None and viewer.is_alive():
+            return viewer._play(self, self._frames(slice(start, stop)), callback)  # type: ignore[no-any-return]
         factor, due = self.scene.options.viewer.realtime_factor, time.monotonic()
         for k, frame in enumerate(self._frames(slice(start, stop))):
             self.seek(frame)

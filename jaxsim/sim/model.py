@@ -20,6 +20,7 @@ from ..solvers.rigid.model import RigidModel
 from ..solvers.smoke.model import SmokeModel
 from ..solvers.sph.model import SPHModel
 from .layout import Layout
+from .sensors.model import SensorsModel
 from .solvers import SOLVER_NAMES
 from .values import as_array, is_traced, require
 
@@ -40,6 +41,7 @@ class Model(Struct):
     smoke: SmokeModel | None = None
     kinematic: RigidModel | None = None
     fields: FieldsModel | None = None
+    sensors: SensorsModel | None = None
     coupling: CouplingModel | None = None
     smoke_obstacles: SmokeObstacles | None = None
 

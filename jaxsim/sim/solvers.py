@@ -20,6 +20,7 @@ from ..solvers.smoke import state as smoke_state
 from ..solvers.smoke import step as smoke_step
 from ..solvers.sph import state as sph_state
 from ..solvers.sph import step as sph_step
+from .sensors import model as sensors
 
 SOLVER_NAMES = ("rigid", "mpm", "fem", "pbd", "sph", "smoke", "kinematic")
 """The fields of `Model` and `SimState` that hold a solver's part, or None."""
@@ -144,16 +145,18 @@ SOLVERS["kinematic"] = SOLVERS["rigid"]._replace(
 )
 
 
-class _Fields(NamedTuple):
-    state_type: type = FieldsState
-    rows: Mapping[str, str] = {
-        **dict.fromkeys((*FieldsModel.__annotations__, "active"), "fields"),
-        "params": "params",
-    }
+class _Rows(NamedTuple):
+    state_type: type
+    rows: Mapping[str, str]
 
 
-PARTS: dict[str, Solver | _Fields] = {**SOLVERS, "fields": _Fields()}
-"""All that has rows in a model and a state: the solvers, and the force fields."""
+_FIELD_ROWS = dict.fromkeys((*FieldsModel.__annotations__, "active"), "fields")
+PARTS: dict[str, Solver | _Rows] = {
+    **SOLVERS,
+    "fields": _Rows(FieldsState, _FIELD_ROWS | {"params": "params"}),
+    "sensors": _Rows(sensors.SensorsState, sensors.ROWS),
+}
+"""All that has rows in a model and a state: the solvers, the force fields and the sensors."""
 
 
 def row_kind(solver: str, path: tuple[Any, ...]) -> str:

@@ -15,6 +15,7 @@ from ..solvers.smoke.state import SmokeSolverState
 from ..solvers.sph.state import SPHSolverState
 from .layout import Layout
 from .model import Model
+from .sensors.model import SensorsState
 
 
 class SimState(Struct):
@@ -33,6 +34,7 @@ class SimState(Struct):
     smoke: SmokeSolverState | None = None
     kinematic: RigidSolverState | None = None
     fields: FieldsState | None = None
+    sensors: SensorsState | None = None
     coupling: CouplingState | None = None
 
     @property

@@ -17,6 +17,7 @@ from .coupled import arguments, planes_for, step_coupled
 from .guard import guarded
 from .model import Model
 from .prepared import Prepared, prepare
+from .sensors import readings
 from .solvers import PARTS, SOLVERS, row_kind
 from .state import SimState, check_pair
 
@@ -75,6 +76,8 @@ def _attempt(inputs: tuple[Model, dict[str, Any], SimState]) -> SimState:
         sound &= solver.is_sound(after)
         ahead = ahead.replace(status=ahead.status | status, **{name: after})
         held = held.replace(**{name: solver.frozen(before)})
+    if state.sensors is not None:
+        ahead = ahead.replace(sensors=readings.advance(model, derived, state, ahead))
     held = held.replace(status=state.status | flag(Status.BLOW_UP, True))
     return where(sound, ahead, held)
 

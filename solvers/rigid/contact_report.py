@@ -5,9 +5,7 @@ from jax import Array
 
 from ..core.pytree import Struct
 from ..core.vector import Vec3
-from .forward import Derived, forward
-from .model import RigidModel
-from .state import RigidSolverState
+from .forward import Derived, Motion
 
 
 class ContactReport(Struct):
@@ -22,9 +20,9 @@ class ContactReport(Struct):
     torque: Array  # (slots, 3) of torsional and rolling friction on the second geom, N m
 
 
-def report(model: RigidModel, derived: Derived, state: RigidSolverState) -> ContactReport:
-    """The forces are those of a step from `state`. The model must have pairs."""
-    motion, pairs = forward(model, derived, state), derived.pairs
+def report(derived: Derived, motion: Motion) -> ContactReport:
+    """The forces are those of the step that `motion` begins. The model must have pairs."""
+    pairs = derived.pairs
     contacts, amounts = motion.contacts, motion.solution.forces
     assert contacts is not None and amounts is not None and pairs is not None, "it has pairs"
     frame, rows = contacts.geometry.frame(), [*amounts, *[0 * amounts[0]] * (6 - len(amounts))]

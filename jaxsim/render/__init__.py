@@ -1,0 +1,1 @@
+"""Cameras, in JAX. `picture.py` makes one picture, and `camera.py` is what users hold."""

@@ -393,7 +393,7 @@ class VisOptions(Frozen):
         shadow: Whether any light casts shadows.
         segmentation_level: What has a number of its own in a segmentation image.
         particle_size_scale: Of the balls that stand for particles.
-        contact_force_scale: Metres of arrow for each newton. None gives 0.15 m to an entity's weight.
+        contact_force_scale: Metres of arrow for a newton. None gives an entity's weight 0.15 m.
         smoke_opacity: The optical depth across the smoke's box, were it full at density 1.
         show_world_frame: Axes at the origin, in the viewer and in debug cameras.
         show_link_frame: The same on every link.

@@ -44,7 +44,7 @@ def _camera(trajectory: Trajectory, given: dict[str, Any], index: int | None, en
     box = framing.bounds(scene.visualizer._scenery(), postures, np.zeros((len(stack.status), 3)))
     pos, lookat = framing.view_of(box, _FOV)
     far = 100 + 4 * float(np.linalg.norm(pos - lookat))
-    usual = {"res": (640, 480), "pos": pos, "lookat": lookat, "fov": _FOV, "far": far}
+    usual: Any = {"res": (640, 480), "pos": pos, "lookat": lookat, "fov": _FOV, "far": far}
     return scene.add_camera(**usual | given)
 
 
@@ -85,7 +85,7 @@ def run(
             return 0
         steps = [0, *(archive.frame(k).steps for k in range(1, len(trajectory)))]
         chosen = due_frames(np.cumsum(steps) * float(np.max(scene.dt)), fps)
-        with contextlib.closing(VideoWriter(VideoFile(out, fps=fps))) as writer:
+        with contextlib.closing(VideoWriter(VideoFile(path=out, fps=fps))) as writer:
             for k in tqdm(chosen, unit="frame", disable=None):
                 writer.add(frame(k), fps)
     print(plain(f"Wrote {counted(len(chosen), 'frame')} to {out}."))

@@ -69,7 +69,7 @@ class Reel:
             if not self._is_paused or file is not None or fps is not None:
                 raise SceneError("The camera is recording already. Call stop_recording() first.")
         elif file is not None:
-            options = VideoFile(file, hz=30 if fps is None else fps)
+            options = VideoFile(path=file, hz=30 if fps is None else fps)
             options = options.replace(hz=min(options.hz or np.inf, 1 / dt))
             self._film = Film(self._frame, options, self._peers)
         elif fps is not None:
@@ -101,7 +101,7 @@ class Reel:
             raise SceneError('Name the video, as in stop_recording("run.mp4").')
         if not self._count:
             raise SceneError("There are no frames. Call camera.render() for each, then stop.")
-        options = VideoFile(file, fps=fps)
+        options = VideoFile(path=file, fps=fps)
         claim(options.path, self._peers)
         self._spool.seek(0)
         try:

@@ -29,8 +29,8 @@ class Log(Recorder):
         sink = next((sink for kind, sink in _SINKS.items() if isinstance(options, kind)), None)
         if sink is None:
             raise SceneError(
-                "add_recorder takes js.recorders.CSVFile, NPZFile, MPLLinePlot or VideoFile, but got "
-                f"{type(options).__name__}. A TrajectoryFile goes to start_recording."
+                "add_recorder takes js.recorders.CSVFile, NPZFile, MPLLinePlot or VideoFile, but "
+                f"got {type(options).__name__}. A TrajectoryFile goes to start_recording."
             )
         file = getattr(options, "path", getattr(options, "save_to_filename", None))
         claim(file, peers)

@@ -117,7 +117,7 @@ class Camera(CameraPose):
             transform = moments.spread(transform, lead, 2)
         forces = moments.contact_arrows(own, model or self._world.model, state) if arrows else None
         smoke = state.smoke.density if state.smoke else None
-        return self._chosen(envs_idx, state, Moment(posture, transform, smoke, forces))  # type: ignore[no-any-return]
+        return self._chosen(envs_idx, state, Moment(posture, transform, smoke, forces))
 
     def _draw(
         self,
@@ -137,7 +137,7 @@ class Camera(CameraPose):
         studio = scene.visualizer._studio(self.debug).replace(segments=numbers)
         moment = self._moment(envs_idx, state, model, transform, bool(wanted.rgb))
         mesh = choose_mesh(math.prod(moment.transform.shape[:-2]))
-        return pictures(shot, mesh, studio, self._lens(state.time.dtype), moment)  # type: ignore[no-any-return]
+        return pictures(shot, mesh, studio, self._lens(state.time.dtype), moment)
 
     def render(
         self,
@@ -181,7 +181,9 @@ class Camera(CameraPose):
             raise SceneError("colorize_seg colours the segmentation. Pass segmentation=True too.")
         flags: Any = (wanted, colorize_seg, antialiasing)
         if any(x is not None for x in (transform, envs_idx, state, model)):
-            images = self._draw(*flags, envs_idx, state, model, transform)
+            images = self._draw(
+                wanted, colorize_seg, antialiasing, envs_idx, state, model, transform
+            )
         else:
             world, visualizer = self._world, self._world.scene.visualizer
             sources = world.state, world.model, self.desc, visualizer._studio(self.debug)

@@ -23,7 +23,7 @@ from . import moments
 
 
 def plain_array(value: Any, shape: tuple[int, ...], what: str, lead: Any = ()) -> np.ndarray:
-    """A user's value that is kept on the host. It may have the axes `lead`, or with None any one."""
+    """A user's value, on the host. It may have the axes `lead`, or with None any one axis."""
     array = as_array(value, float, what)
     if is_traced(array):
         raise SceneError(f"{what} cannot be traced here. To move a camera under jit, see render.")
@@ -214,8 +214,8 @@ class CameraPose:
         seat, following = self.desc.seat, self.desc.following
         rig = moments.Rig(None, None, False, self._view().astype(dtype), None, None, None)  # type: ignore[arg-type]
         if seat is not None:
-            link = first_link(self._world.state.layout, self._entity(seat.entity).name) + seat.link
-            return rig.replace(link=link, offset=seat.offset.array.astype(dtype))
+            first = first_link(self._world.state.layout, self._entity(seat.entity).name)
+            return rig.replace(link=first + seat.link, offset=seat.offset.array.astype(dtype))
         if following is None:
             return rig
         link, points = self._rows(self._entity(following.entity))
@@ -244,8 +244,8 @@ class CameraPose:
         for what, batch in (("shapes", geoms.shape[:-2]), ("camera's poses", rig.view.shape[:-2])):
             if batch not in ((), state.status.shape[-1:]):
                 raise SceneError(
-                    f"The {what} differ among {batch[0]} environments, and the state has not those. "
-                    "Pass the whole batch, or one environment's model= and transform=."
+                    f"The {what} differ among {batch[0]} environments, and the state has not "
+                    "those. Pass the whole batch, or one environment's model= and transform=."
                 )
         posture, target = moments.postures(state, geoms), None
         if rig.start is not None:
@@ -276,7 +276,7 @@ class CameraPose:
     ) -> Array:
         """(4, 4) from the camera to the world. The camera looks along its -z axis, with y up."""
         state = self._inputs(state, model)
-        return self._chosen(envs_idx, state, self._transforms(state, model)[0])  # type: ignore[no-any-return]
+        return self._chosen(envs_idx, state, self._transforms(state, model)[0])
 
     def get_pos(
         self, envs_idx: Any = None, *, state: SimState | None = None, model: Model | None = None

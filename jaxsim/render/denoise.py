@@ -1,4 +1,4 @@
-"""An edge-avoiding wavelet filter (Dammertz et al., 2010), guided by variance (Schied et al., 2017).
+"""An edge-avoiding wavelet filter (Dammertz et al., 2010), led by variance (Schied et al., 2017).
 
 It blurs the light that falls on surfaces, and not their colours, so textures stay sharp.
 """

@@ -1,4 +1,4 @@
-"""How each label looks, from its entity's surface and its file's paint. The viewer reads this too."""
+"""How each label looks, from its entity's surface and its file's paint. The viewer reads it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

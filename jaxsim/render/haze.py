@@ -54,8 +54,8 @@ class Haze(Struct):
 
             zero = jnp.zeros_like(start)
             begun = (start, Vec3(zero, zero, zero), zero + 1)
-            return lax.while_loop(lambda c: jnp.any(c[0] < end), advance, begun)[1:]  # type: ignore[no-any-return]
+            return lax.while_loop(lambda c: jnp.any(c[0] < end), advance, begun)[1:]
 
         zero = jnp.zeros_like(rays.far)
         clear = Vec3(zero, zero, zero), zero + 1
-        return tree.among(tree.passes(rays, first, last), march, clear, rays)  # type: ignore[no-any-return]
+        return tree.among(tree.passes(rays, first, last), march, clear, rays)

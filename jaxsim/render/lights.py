@@ -55,7 +55,7 @@ def _row(light: Light, count: int) -> tuple[Any, ...]:
     axis = np.array(light.dir or (0, 0, -1.0))
     axis, spread = axis / np.linalg.norm(axis), np.random.default_rng(0).normal(size=(count, 3))
     spread *= light.radius * (count > 1) / np.linalg.norm(spread, axis=1, keepdims=True)
-    pos = (spread - axis) * _DISTANT if light.directional else spread + light.pos
+    pos = (spread - axis) * _DISTANT if light.directional else spread + np.array(light.pos)
     is_spot = light.dir is not None and not light.directional
     cone = np.cos(np.radians(light.cutoff)) if is_spot else -2
     power = linear(light.color) * light.intensity

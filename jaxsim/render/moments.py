@@ -38,7 +38,7 @@ def spread(value: Array, lead: tuple[int, ...], rank: int) -> Array:
 @jax.jit
 def postures(state: SimState, geoms: Array) -> Posture:
     lead = state.status.shape
-    return over_leading_axes(posture_of, len(lead))(state, spread(geoms, lead, 2))  # type: ignore[no-any-return]
+    return over_leading_axes(posture_of, len(lead))(state, spread(geoms, lead, 2))
 
 
 class Rig(Struct):
@@ -70,14 +70,14 @@ def transforms(rig: Rig, posture: Posture, target: Array | None) -> Array:
         if rig.offset is not None:
             pose = Pose.of(links[rig.link, :3], links[rig.link, 3:])
             return matmul(transform_of(pose.quat.normalized().matrix(), pose.pos), rig.offset)
-        if target is None or rig.fixed is None:
+        if target is None or rig.start is None or rig.fixed is None:
             return look_at(view)
         pos = jnp.where(jnp.isnan(rig.fixed), view[0] + target - rig.start, rig.fixed)
         lookat = pos + view[1] - view[0] if rig.keeps_orientation else target
         return look_at(jnp.stack([pos, lookat, view[2]]))
 
     lead = posture.links.shape[:-2]
-    return over_leading_axes(one, len(lead))(spread(rig.view, lead, 2), posture.links, target)  # type: ignore[no-any-return]
+    return over_leading_axes(one, len(lead))(spread(rig.view, lead, 2), posture.links, target)
 
 
 def contact_arrows(scenery: Scenery, model: Model, state: SimState) -> Arrows | None:
@@ -91,7 +91,7 @@ def contact_arrows(scenery: Scenery, model: Model, state: SimState) -> Arrows | 
         width = 0.04 * np.median([np.median(geom.size) or 0.1 for geom in entity.body.geoms])
         length = scenery.options.vis.contact_force_scale or _WEIGHT / weight
         scales[:, scenery.layout.by_name[entity.name].rows("geoms")] = [[length], [width]]
-    return _arrows(rigid_contacts(model, state)[0], scales, np.int32(scenery.contact_label))  # type: ignore[no-any-return]
+    return _arrows(rigid_contacts(model, state)[0], scales, np.int32(scenery.contact_label))
 
 
 @jax.jit

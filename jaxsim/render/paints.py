@@ -96,8 +96,8 @@ def _mapping(label: Label, finish: Finish) -> list[float]:
     if finish.per_metre and label.kind != ShapeType.PLANE:
         repeat = repeat * width
     height, across = finish.texture.array.shape[:2]
-    faces = 6 if way == _CUBE and height == 6 * across else 1
-    return [*scale, *repeat, way, faces, side, side * repeat.mean() / max(width, 1e-9)]
+    stacked = 6 if way == _CUBE and height == 6 * across else 1
+    return [*scale, *repeat, way, stacked, side, side * repeat.mean() / max(width, 1e-9)]
 
 
 def paints_of(labels: Sequence[Label], finishes: Sequence[Finish]) -> Paints:
@@ -108,8 +108,18 @@ def paints_of(labels: Sequence[Label], finishes: Sequence[Finish]) -> Paints:
         starts[texture] = sum(map(len, atlas))
         atlas.append(_pyramid(texture)[1])
     materials = [
-        (*f.color, *f.emissive, f.opacity, f.roughness, f.metallic, f.ior, f.glows, f.tinted)
-        + (-2 if f.cone is None else f.cone, f.two_sided)
+        (
+            *f.color,
+            *f.emissive,
+            f.opacity,
+            f.roughness,
+            f.metallic,
+            f.ior,
+            f.glows,
+            f.tinted,
+            -2 if f.cone is None else f.cone,
+            f.two_sided,
+        )
         for f in finishes
     ]
     columns: Any = (

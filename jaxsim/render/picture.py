@@ -26,9 +26,7 @@ from .paints import Paints
 from .shading import Sample, Setting, Sky
 
 _SHOULDER = 0.8  # brighter light is squeezed into what is left up to white
-_EVEN = np.array(
-    [0.7548776662, 0.5698402910, 0.8191725134, 0.6710436067]
-)  # steps that fill a square
+_EVEN = np.array([0.7548776662, 0.5698402910, 0.8191725134, 0.6710436067])  # steps to fill squares
 
 
 class Images(NamedTuple):
@@ -187,9 +185,9 @@ def pictures(shot: Shot, mesh: Mesh | None, studio: Studio, lens: Lens, moments:
         return picture(shot, studio, lens, moments)
 
     def on_device(shared: Any, batch: Moment, _: None) -> tuple[Images, None]:
-        one = functools.partial(picture, shot, *shared)
+        one = functools.partial(picture, shot, shared[0], shared[1])
         return (lax.map(one, batch) if one_by_one() else jax.vmap(one)(batch)), None
 
     flat = jax.tree.map(lambda x: x.reshape(math.prod(lead), *x.shape[len(lead) :]), moments)
     images = over_devices(on_device, mesh, (studio, lens), flat)[0]
-    return jax.tree.map(lambda x: x.reshape(*lead, *x.shape[1:]), images)  # type: ignore[no-any-return]
+    return jax.tree.map(lambda x: x.reshape(*lead, *x.shape[1:]), images)

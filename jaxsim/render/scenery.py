@@ -80,7 +80,7 @@ class Scenery:
     def stored(self, tree: T) -> T:
         """On the device, at the scene's precision, even while a caller is traced."""
         with jax.core.eval_context():
-            return jax.tree.map(  # type: ignore[no-any-return]
+            return jax.tree.map(
                 lambda x: jax.device_put(x.astype(self.dtype) if x.dtype.kind == "f" else x), tree
             )
 

@@ -35,11 +35,11 @@ class Visualizer:
 
     @property
     def options(self) -> VisOptions:
-        return self._world.scene.options.vis  # type: ignore[no-any-return]
+        return self._world.scene.options.vis
 
     @property
     def renderer(self) -> Renderer:
-        return self._world.scene.options.renderer  # type: ignore[no-any-return]
+        return self._world.scene.options.renderer
 
     @property
     def segmentation_idx_dict(self) -> dict[int, Any]:
@@ -64,7 +64,7 @@ class Visualizer:
             world.scene._require_fresh()
             return Scenery(world.scene.desc, world.model, *lights)
 
-        return self._remembered("scenery", (world.uids, *lights), make)  # type: ignore[no-any-return]
+        return self._remembered("scenery", (world.uids, *lights), make)
 
     def _overlay(self) -> tuple[list[Figure], list[Finish]]:
         scenery, drawn, options = self._scenery(), self._drawn, self.options
@@ -78,11 +78,11 @@ class Visualizer:
                 marks += debug.link_frames(range(count), options.link_frame_size)
             return debug.overlay_of(marks, len(scenery.finishes))
 
-        return self._remembered("overlay", (scenery, drawn), make)  # type: ignore[no-any-return]
+        return self._remembered("overlay", (scenery, drawn), make)
 
     def _studio(self, with_drawings: bool) -> Studio:
         scenery = self._scenery()
         if not with_drawings:
             return scenery.studio
         overlay = self._overlay()
-        return self._remembered("studio", (overlay,), lambda: scenery.with_overlay(*overlay))  # type: ignore[no-any-return]
+        return self._remembered("studio", (overlay,), lambda: scenery.with_overlay(*overlay))

@@ -230,7 +230,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
     def _require_fresh(self) -> None:
         if self._stale:
             raise SceneError(
-                "Entities, force fields or sensors were added or removed. Call scene.rebuild() first."
+                "Entities, force fields or sensors were added or removed. Call scene.rebuild()."
             )
 
     def _followed(self) -> Replay | None:

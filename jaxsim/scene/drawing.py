@@ -213,7 +213,7 @@ class SceneDrawing:
     def update_debug_objects(self, objs: Any, poses: Any) -> None:
         """Give each object a 4x4 pose.
 
-        That places a sphere, a frame, a mesh or a frustum. It moves any other from where it was drawn.
+        That places a sphere, frame, mesh or frustum. It moves any other from where it was drawn.
         """
         objs = [objs] if isinstance(objs, DebugObject) else list(objs)
         poses = rigid_transform(poses, "poses", (len(objs),))

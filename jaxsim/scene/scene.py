@@ -51,7 +51,7 @@ def _check_display(display: Display) -> None:
 class Scene(SceneContents):
     """A description of a world, and once built, its current `Model` and `SimState`.
 
-    Callbacks, recorders, debug drawings and the viewer are never saved or copied. Everything else is.
+    All is saved and copied but callbacks, recorders, debug drawings and the viewer.
 
     Args:
         sim_options: Time step, gravity and the rest of what all solvers share.
@@ -240,8 +240,8 @@ class Scene(SceneContents):
 
         Args:
             data_func: Such as `robot.get_qpos`, or `js.recorders.contact_points(scene)`.
-            options: A `CSVFile`, an `NPZFile` or an `MPLLinePlot`, from `js.recorders`; or for images, a
-                `VideoFile`.
+            options: A `CSVFile`, an `NPZFile` or an `MPLLinePlot`, from `js.recorders`; or for
+                images, a `VideoFile`.
         """
         self._world.require_alive()
         if not callable(data_func):

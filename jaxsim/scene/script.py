@@ -34,9 +34,7 @@ if TYPE_CHECKING:
     from .core import SceneCore
 
 _WIDTH = 100
-_MOST_HEIGHTS = (
-    10_000  # a larger height field or texture is kept in the scene file beside the script
-)
+_MOST_HEIGHTS = 10_000  # a larger height field or texture stays in a scene file beside the script
 _TAKEN = {"js", "np", "inf", "nan", "scene", "model", "state", "saved"}
 
 
@@ -233,9 +231,9 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         groups.append(f"renderer={_literal(renderer)}")
     lines += [_group("scene = js.Scene(", groups, ")")]
 
-    taken, handles = {*_TAKEN, "start"}, {None: "scene"}
+    taken, handles = {*_TAKEN, "start"}, dict[str | None, str]({None: "scene"})
     for entity, morph in zip(recipe.entities, morphs):
-        word = handles[entity.name] = _variable(entity.name, taken)  # type: ignore[index]
+        word = handles[entity.name] = _variable(entity.name, taken)
         if morph is None:
             lines += [f"{word} = scene.copy_entity(saved.get_entity({entity.name!r}))"]
             continue
@@ -259,7 +257,7 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         if sensor.others:  # entities may have come and gone since
             tracked = [scene.get_entity(name).links[link].idx for name, link in sensor.others]
             own = own.replace(track_link_idx=tracked)
-        anchor = [f"{handles[sensor.entity]}.links[{sensor.link}]"] * (sensor.entity is not None)
+        anchor = [f"{handles[sensor.entity]}.links[{sensor.link}]"] if sensor.entity else []
         arguments = [*anchor, _literal(own), f"name={sensor.name!r}"]
         lines += [_group(f"{_variable(sensor.name, taken)} = scene.add_sensor(", arguments, ")")]
     for light in recipe.lights:
@@ -277,7 +275,7 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
     lines += [""] * bool(notes)
     for note in notes:
         part = "" if note.part is None else f".{note.part}[{note.idx_local}]"
-        lines += [f"{handles[note.entity]}{part}.user_data = {_literal(note.values)}"]  # type: ignore[index]
+        lines += [f"{handles[note.entity]}{part}.user_data = {_literal(note.values)}"]
     if built:
         lines += ["", *_after_build(scene, built)]
     for word, camera in cameras.items():

@@ -58,8 +58,8 @@ class SceneSensing(SceneMembers):
             or not hasattr(options, "KIND")
         ):
             raise SceneError(
-                "add_sensor takes one of js.sensors, such as IMU(), and before it the entity or link "
-                f"that it is on; got {arguments!r}."
+                "add_sensor takes one of js.sensors, such as IMU(), and before it the entity or "
+                f"link that it is on; got {arguments!r}."
             )
         link = self._link_of(anchor, options)
         links = [own for e in self.entities if e.desc.solver == "rigid" for own in e.links]

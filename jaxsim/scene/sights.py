@@ -165,8 +165,8 @@ class SceneSights(SceneMembers):
         if not isinstance(morph, _SHINING):
             raise SceneError(f"A mesh light takes a Box, a round shape or a Mesh; got {morph!r}.")
         own, corners = renderers.MeshLight(**given), _triangles(morph, self._options)
-        corners = Data((corners[:, ::-1] if own.revert_dir else corners).reshape(-1, 3))
-        light = MeshLightDescription(morph=morph, settings=own, corners=corners)
+        facing = Data((corners[:, ::-1] if own.revert_dir else corners).reshape(-1, 3))
+        light = MeshLightDescription(morph=morph, settings=own, corners=facing)
         self.visualizer._mesh_lights += (light,)
         self._recipe = None
 

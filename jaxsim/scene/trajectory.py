@@ -147,7 +147,7 @@ class Trajectory:
         if callback is not None and not callable(callback):
             raise SceneError(f"callback must be a function of a frame's index, not {callback!r}.")
         if (viewer := self.scene.viewer) is not None and viewer.is_alive():
-            return viewer._play(self, self._frames(slice(start, stop)), callback)  # type: ignore[no-any-return]
+            return viewer._play(self, self._frames(slice(start, stop)), callback)
         factor, due = self.scene.options.viewer.realtime_factor, time.monotonic()
         for k, frame in enumerate(self._frames(slice(start, stop))):
             self.seek(frame)

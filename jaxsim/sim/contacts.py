@@ -62,7 +62,7 @@ def _solved(
         *rigid, wrench = acted_on(model, derived, state, with_soft)
         return read(*rigid), wrench
 
-    return in_each_state(one, prepared, state)  # type: ignore[no-any-return]
+    return in_each_state(one, prepared, state)
 
 
 def rigid_contacts(

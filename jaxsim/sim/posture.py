@@ -35,7 +35,7 @@ def point_rows(layout: Layout, name: str) -> range:
 
 def geom_table(model: Model) -> Array:
     """`Posture.geoms`. It has an axis of environments if the geoms differ among them."""
-    return _geom_table(model.rigid and model.rigid.geoms, model.dt)  # type: ignore[no-any-return]
+    return _geom_table(model.rigid and model.rigid.geoms, model.dt)
 
 
 @jax.jit

@@ -1,1 +1,1 @@
-"""The viewer, in a browser: live in `viewer.py`, and as a page that needs no server in `page.py`."""
+"""The viewer: live in `viewer.py`, and as a page that needs no server in `page.py`."""

@@ -71,9 +71,8 @@ def _part(figure: Figure, label: Label, finish: Finish) -> Any:
     )
     normals = normals / np.maximum(np.linalg.norm(normals, axis=2, keepdims=True), 1e-30)
     uv = uv * finish.repeat * (finish.texture is not None)
-    faces, points, normals, uv, *tints = indexed(
-        corners, normals, uv, *[colors] * (colors is not None)
-    )  # type: ignore[list-item]
+    tints = [] if colors is None else [colors]
+    faces, points, normals, uv, *tints = indexed(corners, normals, uv, *tints)
     mesh = trimesh.Trimesh(points, faces, vertex_normals=normals, process=False)
     pixels = None if finish.texture is None else finish.texture.array
     image = (

@@ -1,6 +1,7 @@
 """`js.show`: a rollout as a page that plays with no server."""
 
 import html
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -48,7 +49,7 @@ def _frames(scene: Any, states: Any) -> Sequence[SimState]:
             f"Each state must have the scene's batch, {current.status.shape}, but they have "
             f"{sorted(found)}. To show some environments, pass the whole batch and envs_idx=."
         )
-    return states  # type: ignore[no-any-return]
+    return states
 
 
 def _page(scene: Any, model: Model, frames: Sequence[SimState], fps: float, envs: Any) -> str:
@@ -62,7 +63,7 @@ def _page(scene: Any, model: Model, frames: Sequence[SimState], fps: float, envs
         few = chosen[:: -(-len(chosen) // _FRAMED)]
         aim(own, puppets, [puppets.postures(model, frames[k]) for k in few])
         recording = own.get_scene_serializer()
-        for last, k in zip(chosen, chosen[1:]):
+        for last, k in itertools.pairwise(chosen):
             recording.insert_sleep(
                 (times[k] - times[last]) / (scene.options.viewer.realtime_factor or 1)
             )
@@ -117,7 +118,8 @@ def show(
         with replacing(path) as stream:
             stream.write(text.encode())
         return
-    frame = f'<iframe srcdoc="{html.escape(text)}" style="width:100%;height:{size}px;border:0"></iframe>'
+    style = f"width:100%;height:{size}px;border:0"
+    frame = f'<iframe srcdoc="{html.escape(text)}" style="{style}"></iframe>'
     sys.modules["IPython"].display.display(
         {"text/html": frame, "text/plain": repr(scene)}, raw=True
     )

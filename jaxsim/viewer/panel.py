@@ -79,7 +79,7 @@ class Panel:
         self._slider = gui.add_slider("Timeline", 0, 1, 1, 0)
         scrub = commands["Timeline"]
         self._slider.on_update(
-            _in_order(lambda event: event.client and later(scrub, event.target.value))
+            _in_order(lambda event: later(scrub, event.target.value) if event.client else None)
         )
 
     def list_entities(self, scene: Any) -> None:

@@ -25,7 +25,11 @@ from ..solvers.rays.figures import BlobSpec, Posture, blob
 from .models import glb_of, indexed, opacity_of, plain_color
 
 _MOST_ENVS = 64
-_NOWHERE = {"batched_wxyzs": [(1.0, 0, 0, 0)], "batched_positions": [(0.0, 0, 0)], "lod": "off"}
+
+
+def _unposed(count: int) -> dict[str, Any]:
+    turns = np.tile((1.0, 0, 0, 0), (count, 1))
+    return {"batched_wxyzs": turns, "batched_positions": np.zeros((count, 3)), "lod": "off"}
 
 
 def _change(node: Any, **values: Any) -> None:
@@ -42,8 +46,7 @@ def _copies(
     corners = unit_shape(kind, length, 6)
     faces, points, _ = indexed(corners, corner_normals(corners).round(1))
     given = {"batched_colors": colors, "opacity": opacity if opacity < 1 else None}
-    count = np.size(colors) // 3
-    start = {k: v if k == "lod" else np.repeat(v, count, axis=0) for k, v in _NOWHERE.items()}
+    start = _unposed(np.size(colors) // 3)
     return nodes.add_batched_meshes_simple(name, points, faces, **start, **given)
 
 
@@ -84,8 +87,7 @@ class Rigids:
             if way == "plane":
                 node = _ground(nodes, name, labels[figure.label].size, finishes[figure.label])
             elif way == "glb":
-                start = {k: v if k == "lod" else np.array(v) for k, v in _NOWHERE.items()}
-                node = nodes.add_batched_glb(name, glb_of(figure, *key[:2]), **start)
+                node = nodes.add_batched_glb(name, glb_of(figure, *key[:2]), **_unposed(1))
             else:
                 colors = np.tile(
                     [plain_color(finishes[figures[i].label]) for i in rows], (n_envs, 1)
@@ -221,7 +223,7 @@ class Puppets:
         return jax.tree.map(lambda x: np.asarray(x)[self.envs if state.n_envs else None], tree)
 
     def postures(self, model: Model, state: SimState) -> Posture:
-        return self._shown(moments.postures(state, geom_table(model)), state)  # type: ignore[no-any-return]
+        return self._shown(moments.postures(state, geom_table(model)), state)
 
     def _node(self, name: str, make: Any, **values: Any) -> None:
         """Made with `values` the first time, and changed to them later."""

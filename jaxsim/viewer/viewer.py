@@ -52,15 +52,18 @@ class Viewer:
         self._stopped, self._paused, self._owed = threading.Event(), self.options.paused, 0
         self._active, self._due, self._attended = 0.0, 0.0, None  # times
         self._puppets: Any = None
-        self._shown: Any = None
-        self._captured = self._hidden = self._drawn = self._failure = None
+        self._shown: Any = None  # the model and the state to draw
+        self._drawn: Any = None
+        self._captured: Any = None
+        self._hidden: Any = None  # a state that a step asked not to be shown
+        self._failure = ""
         self._next_details, self._frustums = 0.0, dict[int, Any]()
         buttons = {"Play": self.play, "Pause": self.pause, "Step": self._owe_a_step}
         others: Any = {"Capture": self._capture, "Restore": self._restore, "Timeline": self._scrub}
         self._panel = Panel(self.server.gui, buttons | others, self._later)
         try:
             self.update()
-            aim(self.server, self._puppets, [self._puppets.postures(*self._shown)])
+            self._aim()
         except BaseException:
             server.stop(self.server)
             raise
@@ -149,7 +152,7 @@ class Viewer:
 
     def _capture(self) -> None:
         world = self._scene._world
-        self._captured = world.model, world.state, world.initial, self._timeline.cursor  # type: ignore[assignment]
+        self._captured = world.model, world.state, world.initial, self._timeline.cursor
 
     def _restore(self) -> None:
         """With nothing captured, it goes back to the initial state."""
@@ -229,6 +232,9 @@ class Viewer:
 
     # Drawing.
 
+    def _aim(self) -> None:
+        aim(self.server, self._puppets, [self._puppets.postures(*self._shown)])
+
     def _keep_drawing(self) -> None:
         while not self._stopped.wait(1 / self.options.refresh_rate):
             try:
@@ -236,7 +242,7 @@ class Viewer:
                     self._refresh()
             except Exception as error:  # a picture that fails must not end the simulation
                 if repr(error) != self._failure:
-                    self._failure = repr(error)  # type: ignore[assignment]
+                    self._failure = repr(error)
                     message = f"The viewer cannot show the scene: {error!r}. The scene goes on."
                     warnings.showwarning(JaxsimWarning(message), JaxsimWarning, __file__, 0)
 
@@ -266,7 +272,7 @@ class Viewer:
         if self._drawn is None or any(a is not b for a, b in zip(now, self._drawn)):
             with self.server.atomic():
                 self._puppets.pose(*now[:3])
-            self._drawn = now  # type: ignore[assignment]
+            self._drawn = now
         doing = "paused" if self._paused else "playing"
         doing = doing if time.monotonic() < self._active + 2 else f"{doing}; nothing is stepping"
         failed = ", failed" * bool(np.any(state.status))

@@ -1,7 +1,7 @@
 """Casting rays at a stage: groups of solids, meshes and blobs, as they stand at one moment.
 
 A search finds what each ray hits, and has no derivative. The hit is then worked out again for that
-one item, so distances and normals have derivatives by everything that places it. Outlines have none.
+one item, so distances and normals have derivatives by all that places it. Outlines have none.
 """
 
 import functools

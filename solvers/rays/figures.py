@@ -92,7 +92,7 @@ def placed(own: Carried, posture: Posture) -> tuple[Pose, Vec3, Array]:
 
 def _solids(own: Carried, posture: Posture) -> Solids:
     pose, size, present = placed(own, posture)
-    kinds = np.repeat(*zip(*own.runs)).astype(size.x.dtype)
+    kinds = np.array([kind for kind, count in own.runs for _ in range(count)], size.x.dtype)
     shapes = Placed(pose.pos, pose.quat.matrix(), size, jnp.where(present, kinds, -1.0))
     return Solids.of(own.runs, materialize(shapes), own.label)
 

@@ -106,7 +106,7 @@ class Meshes(Struct):
 
         none = jnp.full_like(rays.far, -1, jnp.int32)
         wanted = tree.passes(rays, *materialize(self._reach(low, high)))
-        return tree.among(wanted, through_copies, (Found(rays.far, none), none), rays)  # type: ignore[no-any-return]
+        return tree.among(wanted, through_copies, (Found(rays.far, none), none), rays)
 
     def touch(self, rays: Rays, found: Found, detail: Array) -> Hit:
         own = lax.optimization_barrier(gathered(self.forest.replace(nodes=None), found.item))

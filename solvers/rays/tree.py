@@ -1,8 +1,8 @@
 """A bounding volume hierarchy with no pointers, and a walk through it with no stack.
 
 Items are put in an order that keeps neighbours together. Each run of `LEAF` items is a leaf, and
-each run of four nodes has a parent. The root is node 1, and the children of node i are 4i to 4i + 3,
-so the boxes follow from the items by reshaping, in NumPy or under `jit`.
+each run of four nodes has a parent. The root is node 1, and the children of node i are 4i to
+4i + 3, so the boxes follow from the items by reshaping, in NumPy or under `jit`.
 
 A ray remembers, in four bits for each level, the children that it has yet to visit. It takes the
 nearest first, and drops those behind what it has hit.
@@ -69,7 +69,8 @@ def nodes_of(xp: Any, low: Any, high: Any, leaf: int = LEAF) -> Any:
         return padded.reshape(-1, size, 6)
 
     corners = grouped(xp.concatenate([low, -high], axis=1), leaf).min(axis=1)
-    levels, start = [], first_leaf(len(corners))
+    levels: list[Any] = []
+    start = first_leaf(len(corners))
     while (start := start // 4) >= 1:
         children = grouped(corners, 4)
         corners, low, high = children.min(axis=1), children[..., :3], -children[..., 3:]

@@ -45,7 +45,7 @@ def _of_frames(scope: Scope, own: _Frames, other: _Frames, kind: str) -> Vec3 | 
         case "framequat":
             return into @ own.pose.quat
         case "framexaxis" | "frameyaxis" | "framezaxis":
-            return getattr((into @ own.pose.quat).matrix(), kind[5])  # type: ignore[no-any-return]
+            return getattr((into @ own.pose.quat).matrix(), kind[5])
         case "framelinvel":
             carried = other.movement.velocity + other.movement.spin.cross(offset)
             return into.rotate(own.movement.velocity - carried)
@@ -72,10 +72,10 @@ class _Masses:
 
     def below(self, link: int) -> np.ndarray:
         """The link, and all that it carries."""
-        return self._scope.rigid.topology.ancestors[:, link] if link >= 0 else self.rows >= 0  # type: ignore[no-any-return]
+        return self._scope.rigid.topology.ancestors[:, link] if link >= 0 else self.rows >= 0
 
     def total(self, link: int, vector: Vec3) -> Vec3:
-        return jax.tree.map(lambda c: jnp.sum(jnp.where(self.below(link), c, 0.0)), vector)  # type: ignore[no-any-return]
+        return jax.tree.map(lambda c: jnp.sum(jnp.where(self.below(link), c, 0.0)), vector)
 
     def of_subtree(self, kind: str, link: int) -> Vec3:
         share = safe.divide(self.mass, jnp.sum(jnp.where(self.below(link), self.mass, 0.0)))
@@ -130,10 +130,10 @@ def _of_rows(scope: Scope, kind: str) -> Array:
         own: Any = scope.motion.actuation
         if kind == "actuatorvel":
             return matmul(own.moment, state.qvel)
-        return own.length if kind == "actuatorpos" else own.force  # type: ignore[no-any-return]
+        return own.length if kind == "actuatorpos" else own.force
     if kind == "jointactuatorfrc":
         return scope.actuator_torque
-    return state.qpos if kind in ("jointpos", "ballquat") else state.qvel  # type: ignore[no-any-return]
+    return state.qpos if kind in ("jointpos", "ballquat") else state.qvel
 
 
 def file_sensors(scope: Scope, specs: Sequence[FileSensorSpec]) -> list[Array]:

@@ -73,7 +73,7 @@ def read(indices: tuple[int, ...], exact: bool, prepared: Prepared, state: SimSt
         scope = Scope(model, derived, state)
         return [one(scope, index) for index in indices]
 
-    return in_each_state(every, prepared, state)  # type: ignore[no-any-return]
+    return in_each_state(every, prepared, state)
 
 
 def advance(model: Model, derived: dict[str, Any], before: SimState, after: SimState) -> Any:

@@ -31,6 +31,14 @@ def _hip(robot, model, state, x):
     return robot.control_actuators(jnp.reshape(x, (1,)), state=state)
 
 
+def _sensing(scene):
+    robot, own = _hopper(scene), js.sensors
+    scene.add_sensor(robot, own.IMU(acc_noise=0.1, gyro_random_walk=0.1, history_length=2))
+    rays = own.GridPattern(size=(0.1, 0.1))
+    scene.add_sensor(robot, own.Lidar(pattern=rays, noise=0.01, delay=0.01, max_range=1))
+    return robot
+
+
 def _heap(scene):
     ground = np.sin(np.arange(25.0)).reshape(5, 5) / 500
     scene.add_entity(
@@ -136,6 +144,7 @@ _IMPLICIT = js.options.SceneOptions(fem=js.options.FEMOptions(integrator="implic
 CASES = {
     "rigid": Case(_hopper, _hip),
     "coulomb": Case(_heap, _shove, quick=False),
+    "sensors": Case(_sensing, _hip, quick=False),
     "tool": Case(_carried, _lift, quick=False),
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),
     "fem": Case(_FLESH, _flex),

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -36,6 +36,9 @@ benchmark-coupled: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 
 benchmark-loading: $(VENV)/.has-examples
 	$(BIN)/python -m benchmarks.loading $(ARGS)
+
+benchmark-rendering: $(VENV)/.has-examples
+	$(BIN)/python -m benchmarks.rendering $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

@@ -18,6 +18,7 @@ from .validation import (
 
 __all__ = ["Default", "Rasterizer", "RayTracer"]
 
+_APERTURE, _CUTOFF = 2.8, 45.0
 _Angle = Annotated[float, Field(gt=0, le=180), BeforeValidator(plain)]
 _Side = Annotated[Count, Field(le=16384)]
 
@@ -59,7 +60,7 @@ class Camera(Frozen):
     lookat: Vector = (0.5, 0.5, 0.5)
     up: Direction = (0.0, 0.0, 1.0)
     fov: Annotated[float, Field(gt=0, le=360), BeforeValidator(plain)] = 30.0
-    aperture: Positive = 2.8
+    aperture: Positive = _APERTURE
     focus_dist: Positive | None = None
     GUI: bool = False
     spp: Count | None = None
@@ -71,7 +72,7 @@ class Camera(Frozen):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
-        if self.model != "thinlens" and {"aperture", "focus_dist"} & self.model_fields_set:
+        if self.model != "thinlens" and (self.aperture != _APERTURE or self.focus_dist):
             raise ValueError('aperture and focus_dist need model="thinlens"')
         if self.model != "fisheye" and self.fov >= 180:
             raise ValueError('fov must be below 180 degrees, unless model="fisheye"')
@@ -91,7 +92,7 @@ class Light(Frozen):
     intensity: NonNegative = 1.0
     directional: bool = False
     castshadow: bool = True
-    cutoff: _Angle = 45.0
+    cutoff: _Angle = _CUTOFF
     attenuation: NonNegative = 0.0
     radius: NonNegative = 0.08
 
@@ -103,7 +104,7 @@ class Light(Frozen):
             raise ValueError("give pos=, or directional=True")
         if self.directional and self.attenuation:
             raise ValueError("a directional light is infinitely far, so it has no attenuation")
-        if "cutoff" in self.model_fields_set and (self.directional or self.dir is None):
+        if self.cutoff != _CUTOFF and (self.directional or self.dir is None):
             raise ValueError("cutoff is for a spot light, which has pos= and dir=")
         return self
 

@@ -202,7 +202,7 @@ def test_a_picture_is_kept_until_something_changes():
     assert camera.render(**MEASURED).depth is first.depth
     assert camera.render(**MEASURED, force_render=True).depth is not first.depth
     ball.set_pos((5, 5, 0.5))
-    assert 2 in first.segmentation and 2 not in camera.render(**MEASURED).segmentation
+    assert (first.segmentation == 2).any() and not (camera.render(**MEASURED).segmentation == 2).any()
 
 
 def test_a_camera_that_looks_along_up_has_y_up():

@@ -209,12 +209,16 @@ def _shape(morph: morphs.Morph) -> dict[str, Any]:
 
 def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies:
     if isinstance(morph, morphs.Mesh):
+        from .hulls import is_flat
         from .mesh import read_surface
         from .mesh_file import MeshFile
         from .rigid_mesh import rigid_mesh
 
         path = existing(morph.file)
         surface = read_surface(MeshFile(path, morph.file_meshes_are_zup), np.array(morph.scale))
+        if morph.fixed and not morph.collision and is_flat(surface[0]):  # a poster, or a backdrop
+            look = _look(name, morph, Geom(name=name, link=0, type=ShapeType.MESH, size=(1, 1, 1)))
+            return RigidBodies(links=(Link(name=name, parent=-1),), vgeoms=(look,) * morph.visualization)
         mesh = rigid_mesh(*surface, str(path), morph, morph.decomposes(True))
         geoms, (volume, com, spread) = mesh.geoms(name, density, link=0), mesh.solid
     else:

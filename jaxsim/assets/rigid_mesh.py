@@ -81,7 +81,7 @@ def rigid_mesh(
     if not parts or hulls.is_flat(points := np.concatenate([part.vertices for part in parts])):
         raise AssetError(
             f"{source} has no volume: all its faces lie in one plane. Give it thickness, or use a "
-            "Box or a Plane."
+            "Box or a Plane. If it is only to be seen, pass fixed=True and collision=False."
         )
     inside = containers(parts)
     solid, clouds = solid_moments(parts, inside), [points]

@@ -30,7 +30,8 @@ _SHINING = (
 
 def _triangles(morph: morphs.Morph, options: Any) -> np.ndarray:
     """(n, 3, 3) in the world."""
-    body = describe("light", "light", morph.replace(visualization=True), Kinematic(), options).body
+    shown = morph.replace(visualization=True, fixed=True)
+    body = describe("light", "light", shown, Kinematic(), options).body
     look = body.vgeoms[0]
     length, scale = scaled_shape(look.type, np.array(look.size))
     parts = [piece.vertices.array[piece.faces.array] for piece in look.pieces]

@@ -20,7 +20,9 @@ VIEW = {"res": (320, 240), "pos": (1.6, -1.2, 1.0), "lookat": (0.15, 0, 0.4), "f
 
 def panda(_):
     files = importlib.metadata.files("example-robot-data")
-    return js.morphs.URDF(file=next(f for f in files if f.name == "panda.urdf").locate(), fixed=True)
+    return js.morphs.URDF(
+        file=next(f for f in files if f.name == "panda.urdf").locate(), fixed=True
+    )
 
 
 def ant(_):

@@ -96,14 +96,18 @@ def test_every_round_shape_is_its_own_mesh():
             (js.morphs.Ellipsoid(size=(0.3, 0.2, 0.1), **place), "ellipsoid"),
         ][k % 3]
         shapes.append((morph, mesh))
-    scene, *entities = built(*((morph,) for morph, _ in shapes), vis={"segmentation_level": "entity"})
+    scene, *entities = built(
+        *((morph,) for morph, _ in shapes), vis={"segmentation_level": "entity"}
+    )
     camera = scene.add_camera(**VIEW | {"res": (120, 90)})
     points, segments = camera.render_pointcloud()[0], camera.render(**MEASURED).segmentation
     assert len(np.unique(segments)) > 28
     for number, index in scene.segmentation_idx_dict.items():
         if number and (segments == number).any():
             turn = Rotation.from_quat(entities[index].get_quat(), scalar_first=True)
-            x, y, z = turn.inv().apply(np.array(points[segments == number] - entities[index].get_pos())).T
+            x, y, z = (
+                turn.inv().apply(np.array(points[segments == number] - entities[index].get_pos())).T
+            )
             off = {
                 "capsule": np.hypot(np.hypot(x, y), z - z.clip(-0.08, 0.08)) - 0.08,
                 "cylinder": np.maximum(np.hypot(x, y), np.abs(z)) - 0.08,
@@ -133,7 +137,11 @@ def test_a_tree_finds_what_trying_every_triangle_does(count, tmp_path):
     places = [((0, 0, 0.3), (0, 0, 0), 1.0), ((0.2, 0.3, 0.4), (30, 50, 0), 0.7)]
     scene, *_ = built(
         *(
-            (js.morphs.Mesh(file=tmp_path / "soup.obj", pos=p, euler=e, scale=s, fixed=True, collision=False),)
+            (
+                js.morphs.Mesh(
+                    file=tmp_path / "soup.obj", pos=p, euler=e, scale=s, fixed=True, collision=False
+                ),
+            )
             for p, e, s in places
         )
     )
@@ -161,7 +169,9 @@ def test_depth_is_differentiable_by_poses_and_sizes(float64, tmp_path):
         for entity, own in zip((ball, box, gem), x[:21].reshape(3, 7)):
             moved = entity.set_qpos(entity.get_qpos(state=state) + own, state=moved, model=model)
         geoms = model.rigid.geoms
-        grown = model.replace(rigid=model.rigid.replace(geoms=geoms.replace(size=geoms.size * (1 + x[21]))))
+        grown = model.replace(
+            rigid=model.rigid.replace(geoms=geoms.replace(size=geoms.size * (1 + x[21])))
+        )
         images = camera.render(
             **MEASURED, state=moved, model=grown, transform=base.at[:3, 3].add(x[22:])
         )
@@ -202,7 +212,9 @@ def test_a_picture_is_kept_until_something_changes():
     assert camera.render(**MEASURED).depth is first.depth
     assert camera.render(**MEASURED, force_render=True).depth is not first.depth
     ball.set_pos((5, 5, 0.5))
-    assert (first.segmentation == 2).any() and not (camera.render(**MEASURED).segmentation == 2).any()
+    assert (first.segmentation == 2).any() and not (
+        camera.render(**MEASURED).segmentation == 2
+    ).any()
 
 
 def test_a_camera_that_looks_along_up_has_y_up():
@@ -221,7 +233,7 @@ def test_riding_and_following():
     camera.attach(box.base_link, offset)
     box.set_pos((1, 2, 3))
     turn = Rotation.from_euler("xyz", TURN, degrees=True)
-    np.testing.assert_allclose(camera.pos, turn.apply(offset[:3, 3]) + (1, 2, 3), atol=1e-5)
+    np.testing.assert_allclose(camera.pos, np.add(turn.apply(offset[:3, 3]), (1, 2, 3)), atol=1e-5)
     np.testing.assert_allclose(camera.transform[:3, :3], turn.as_matrix(), atol=1e-5)
     with pytest.raises(js.SceneError, match="detach"):
         camera.set_pose(pos=(0, 0, 1))
@@ -250,7 +262,9 @@ def test_smoothing_lags_by_its_share():
 @pytest.mark.validate
 @pytest.mark.parametrize(("level", "count"), [("entity", 1), ("link", 3), ("geom", 3)])
 def test_levels_of_segmentation(level, count):
-    scene, robot = built((js.morphs.MJCF(file=MODELS / "hopper.xml"),), vis={"segmentation_level": level})
+    scene, robot = built(
+        (js.morphs.MJCF(file=MODELS / "hopper.xml"),), vis={"segmentation_level": level}
+    )
     camera = scene.add_camera(**VIEW | {"res": (96, 96), "lookat": robot.get_pos(), "fov": 60})
     numbers = np.asarray(camera.render(**MEASURED).segmentation)
     meanings = [scene.segmentation_idx_dict[k] for k in np.unique(numbers) if k]
@@ -267,7 +281,10 @@ SOFT = {
     "sph": (js.morphs.Box(**BLOCK), js.materials.SPH.Liquid()),
     "fem": (js.morphs.Box(**BLOCK, resolution=2), js.materials.FEM.Elastic()),
     "pbd": (js.morphs.Box(**BLOCK, resolution=2), js.materials.PBD.Elastic()),
-    "cloth": (js.morphs.Sheet(size=(0.2, 0.2), resolution=4, pos=(0, 0, 0.4)), js.materials.PBD.Cloth()),
+    "cloth": (
+        js.morphs.Sheet(size=(0.2, 0.2), resolution=4, pos=(0, 0, 0.4)),
+        js.materials.PBD.Cloth(),
+    ),
     "tool": (js.morphs.Box(**BLOCK), js.materials.Tool()),
     "ghost": (js.morphs.Box(**BLOCK), js.materials.Kinematic()),
 }
@@ -282,7 +299,9 @@ SOFT = {
     ],
 )
 def test_each_solver_is_seen_where_it_is(kind, mode, tolerance):
-    scene = js.Scene(mpm_options=js.options.MPMOptions(**domain((-0.3, -0.3, 0), (0.3, 0.3, 0.6), 32)))
+    scene = js.Scene(
+        mpm_options=js.options.MPMOptions(**domain((-0.3, -0.3, 0), (0.3, 0.3, 0.6), 32))
+    )
     scene.add_entity(*SOFT[kind], vis_mode=mode)
     scene.build()
     camera = scene.add_camera(res=(40, 40), pos=(0, 0, 10.4), lookat=(0, 0, 0), fov=2.29)
@@ -311,7 +330,10 @@ def test_cameras_and_lights_are_saved_and_copied(tmp_path):
     scene.add_mesh_light(js.morphs.Box(size=(1, 1, 0.1), pos=(0, 0, 9)), intensity=3)
     ball.set_pos((0, 0, 1))
     scene.save_checkpoint(tmp_path / "scene.jsim")
-    for copy in (js.Scene.load_checkpoint(tmp_path / "scene.jsim"), pickle.loads(pickle.dumps(scene))):
+    for copy in (
+        js.Scene.load_checkpoint(tmp_path / "scene.jsim"),
+        pickle.loads(pickle.dumps(scene)),
+    ):
         assert [c.desc for c in copy.cameras] == [c.desc for c in scene.cameras]
         np.testing.assert_array_equal(copy.cameras[0].transform, scene.cameras[0].transform)
         assert js.states_equal(*(s.visualizer._studio(False).lights for s in (copy, scene)))

@@ -161,7 +161,9 @@ def test_contact_forces_are_drawn():
     scene = js.Scene()
     scene.add_entity(*FLOOR)
     glass = js.surfaces.Default(opacity=0)
-    scene.add_entity(js.morphs.Sphere(radius=0.1, pos=(0, 0, 0.1)), None, glass, visualize_contact=True)
+    scene.add_entity(
+        js.morphs.Sphere(radius=0.1, pos=(0, 0, 0.1)), None, glass, visualize_contact=True
+    )
     scene.build()
     run(scene, 20)
     camera = scene.add_camera(res=(21, 100), pos=(10, 0, 0.1), lookat=(0, 0, 0.1), fov=1.146)

@@ -30,7 +30,9 @@ def sensed(morphs, *options, n_envs=0, link=None, **sim):
 def test_an_imu_at_rest_falling_and_spinning(precision):
     turn = Rotation.from_euler("xyz", (30, 40, 50), degrees=True).inv()
     offsets = {"euler_offset": (30, 40, 50)}, {"pos_offset": (0.05, 0, 0)}
-    scene, ball, turned, aside = sensed([js.morphs.Plane(), BALL], *(sensors.IMU(**x) for x in offsets))
+    scene, ball, turned, aside = sensed(
+        [js.morphs.Plane(), BALL], *(sensors.IMU(**x) for x in offsets)
+    )
     run(scene, 30)
     np.testing.assert_allclose(turned.read().lin_acc, turn.apply(G), atol=1e-3)
     np.testing.assert_allclose(turned.read().mag, turn.apply((0, 0, 0.5)), atol=1e-5)
@@ -84,7 +86,7 @@ def test_joint_torque_holds_the_pole():
     robot.set_dofs_kp([50, 50]), robot.set_dofs_kv([15, 2])
     robot.control_dofs_position([0, 1])
     run(scene, 300)
-    reach = robot.get_links_com()[-1, 0] - robot.get_links_pos()[-1, 0]
+    reach = robot.get_links_COM()[-1, 0] - robot.get_links_pos()[-1, 0]
     np.testing.assert_allclose(torque.read(), (0, -0.2 * 9.81 * reach), atol=2e-3)
 
 
@@ -92,7 +94,9 @@ def test_joint_torque_holds_the_pole():
 def test_probes_measure_signed_distances(precision):
     box = js.morphs.Box(size=(0.2, 0.2, 0.4), pos=(1, 0, 0.2), fixed=True)
     points = [(0, 0, 0), (0.85, 0, 0.1), (0.93, 0, 0.1), (0.87, 0.14, 0.1), (0, 0, 5)]
-    every, one = (sensors.DistanceProbe(probe_local_pos=points, track_link_idx=k) for k in (None, [1]))
+    every, one = (
+        sensors.DistanceProbe(probe_local_pos=points, track_link_idx=k) for k in (None, [1])
+    )
     _, _, every, one = sensed([js.morphs.Plane(), box, BALL], every, one)
     np.testing.assert_allclose(every.read(), (0.1, 0.05, -0.03, 0.05, 0.5), atol=1e-6)
     np.testing.assert_allclose(one.read(), (0.5, 0.05, -0.03, 0.05, 0.5), atol=1e-6)
@@ -143,14 +147,20 @@ def test_lidar_matches_mujocos_rays(write, tmp_path, precision, record_property)
     seen, turn, geom = set(), data.xmat[1].reshape(3, 3), np.zeros(1, np.int32)
     for sensor, (points, distances) in zip(own, scene.read_sensors().values()):
         starts, ways = (x.reshape(-1, 3) for x in sensor.options.pattern.rays())
-        starts, ways, truth = (starts + sensor.options.pos_offset) @ turn.T + data.xpos[1], ways @ turn.T, []
+        starts, ways, truth = (
+            (starts + sensor.options.pos_offset) @ turn.T + data.xpos[1],
+            ways @ turn.T,
+            [],
+        )
         for start, way in zip(starts, ways):
             found = mujoco.mj_ray(data.model, data, start, way, None, True, 1, geom)
             truth.append(found if found < 20 else -1)
             seen.add(int(geom[0]))
         truth = np.array(truth)
         record_property("distance error", float(np.abs(distances.ravel() - truth).max()))
-        np.testing.assert_allclose(distances.ravel(), truth, atol=1e-4 if precision == "float32" else 1e-6)
+        np.testing.assert_allclose(
+            distances.ravel(), truth, atol=1e-4 if precision == "float32" else 1e-6
+        )
         ends = starts + ways * np.where(truth < 0, 20, truth)[:, None]
         np.testing.assert_allclose(points.reshape(-1, 3), ends, atol=2e-4)
     assert seen == set(range(-1, 7))
@@ -162,7 +172,9 @@ def test_a_depth_camera_sees_what_a_camera_does():
     scene = js.Scene()
     scene.add_entity(js.morphs.Plane())
     scene.add_entity(js.morphs.Box(size=(0.3, 0.3, 0.3), pos=(1.5, 0.2, 0.4), euler=(10, 20, 30)))
-    own = scene.add_sensor(sensors.DepthCamera(pattern=pattern, pos_offset=(0, 0, 0.5), max_range=100))
+    own = scene.add_sensor(
+        sensors.DepthCamera(pattern=pattern, pos_offset=(0, 0, 0.5), max_range=100)
+    )
     scene.build()
     camera = scene.add_camera(res=(24, 24), pos=(0, 0, 0.5), lookat=(1, 0, 0.5), fov=50)
     np.testing.assert_allclose(own.read_image(), camera.render(False, True).depth, rtol=1e-5)

@@ -52,7 +52,9 @@ def test_a_video_holds_its_frames_in_real_time(scene, tmp_path, name):
 
 
 def test_a_batch_is_a_grid(scene, tmp_path):
-    scene.add_recorder(lambda: np.eye(3)[:, None, None] * np.ones((4, 6, 1)), VideoFile(tmp_path / "a.gif"))
+    scene.add_recorder(
+        lambda: np.eye(3)[:, None, None] * np.ones((4, 6, 1)), VideoFile(tmp_path / "a.gif")
+    )
     scene.step(), scene.stop_recording()
     corners = decoded(tmp_path / "a.gif")[0][0, ::4, ::6]
     np.testing.assert_array_equal(corners.reshape(4, 3), 255 * np.eye(4, 3))
@@ -64,7 +66,10 @@ def test_bad_videos_are_refused_and_nothing_is_lost(scene, tmp_path):
         VideoFile("a.avi")
     with pytest.raises(js.SceneError, match="no video encoder"):
         scene.add_recorder(fading(scene), VideoFile(file, codec="none"))
-    with mock.patch.dict(sys.modules, av=None), pytest.raises(js.SceneError, match="pip install av"):
+    with (
+        mock.patch.dict(sys.modules, av=None),
+        pytest.raises(js.SceneError, match="pip install av"),
+    ):
         scene.add_recorder(fading(scene), VideoFile(file))
     scene.add_recorder(lambda: np.full((4, 4), 3.0), VideoFile(file))
     with pytest.raises(js.SceneError, match="Scale it"):
@@ -83,7 +88,13 @@ def heights(frames):
 def test_a_camera_films_steps_or_its_own_pictures(scene, tmp_path):
     camera = scene.add_camera(res=(48, 64), pos=(8, -4, 8.5), lookat=(0, 0, 8.5))
     camera.start_recording(tmp_path / "a.mp4", fps=25)
-    run(scene, 20), camera.pause_recording(), run(scene, 8), camera.start_recording(), run(scene, 20)
+    (
+        run(scene, 20),
+        camera.pause_recording(),
+        run(scene, 8),
+        camera.start_recording(),
+        run(scene, 20),
+    )
     camera.stop_recording()
     frames, seconds = decoded(tmp_path / "a.mp4")
     assert seconds == pytest.approx(0.4) and (np.diff(heights(frames[2:])) > 0).all()

@@ -21,9 +21,11 @@ import jaxsim as js
 
 from .helpers import MODELS, run
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
 MARKUP = "<img src=x onerror=document.title='run'> **b** </script><b id=bold>"
-PATIENCE = 120  # s; a browser with no GPU is slow
+PATIENCE = 60  # s; a browser with no GPU is slow
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,10 @@ def browser():
         pytest.skip("no Chromium or Chrome is on the PATH")
     flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
     expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as tool, tool.chromium.launch(executable_path=CHROMIUM, args=flags) as own:
+    with (
+        sync_playwright() as tool,
+        tool.chromium.launch(executable_path=CHROMIUM, args=flags) as own,
+    ):
         yield own
 
 
@@ -86,8 +91,8 @@ def until(condition):
 
 
 def red_column(page):
-    """Where the ball is on the canvas, or None."""
-    image = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())), int)[:, :500]
+    """Where the ball is on the canvas, below viser's notices and beside its panel; or None."""
+    image = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())), int)[200:, :500]
     columns = np.nonzero(image[..., 0] > image[..., 1] + 80)[1]
     return columns.mean() if len(columns) > 100 else None
 
@@ -146,7 +151,9 @@ def test_a_saved_page_plays_with_no_server(page, tmp_path):
 @pytest.mark.validate
 def test_a_rollout_plays_in_a_notebook_with_environments_apart(page):
     scene, shown = rolling(False, n_envs=2, camera_pos=(1, 0, 12)), []
-    _, states = js.rollout(scene.model, scene.get_state(), n_steps=5, observe=lambda _, state: state)
+    _, states = js.rollout(
+        scene.model, scene.get_state(), n_steps=5, observe=lambda _, state: state
+    )
     shell = types.SimpleNamespace(
         get_ipython=lambda: types.SimpleNamespace(kernel=True),
         display=types.SimpleNamespace(display=lambda data, raw: shown.append(data["text/html"])),
@@ -189,7 +196,9 @@ def test_cameras_drawings_and_a_rebuild_show_live(page, capsys):
     mark = scene.draw_debug_sphere((-2.5, 0, 0), 0.4, (1, 0, 0, 1))
     until(lambda: red_column(page) < start - 20)
     scene.clear_debug_object(mark)
-    scene.add_entity(js.morphs.Sphere(radius=0.4, pos=(0.5, 0, 0)), None, js.surfaces.Default(color=(1, 0, 0)))
+    scene.add_entity(
+        js.morphs.Sphere(radius=0.4, pos=(0.5, 0, 0)), None, js.surfaces.Default(color=(1, 0, 0))
+    )
     scene.rebuild()
     until(lambda: (red_column(page) or 0) > start + 20)
     scene.destroy()
@@ -207,9 +216,15 @@ def test_a_busy_port_is_passed_over_with_a_word():
 
 
 def test_a_missing_extra_and_bad_pages_are_refused(tmp_path):
-    with mock.patch.dict(sys.modules, viser=None), pytest.raises(js.SceneError, match="pip install"):
+    with (
+        mock.patch.dict(sys.modules, viser=None),
+        pytest.raises(js.SceneError, match="pip install"),
+    ):
         js.Scene(show_viewer=True)
     scene = rolling(show_viewer=False)
-    for arguments, message in (((), "needs a file"), (([1], tmp_path / "a.html"), "list of states")):
+    for arguments, message in (
+        ((), "needs a file"),
+        (([1], tmp_path / "a.html"), "list of states"),
+    ):
         with pytest.raises(js.SceneError, match=message):
             js.show(scene, *arguments)

@@ -218,7 +218,9 @@ def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies
         surface = read_surface(MeshFile(path, morph.file_meshes_are_zup), np.array(morph.scale))
         if morph.fixed and not morph.collision and is_flat(surface[0]):  # a poster, or a backdrop
             look = _look(name, morph, Geom(name=name, link=0, type=ShapeType.MESH, size=(1, 1, 1)))
-            return RigidBodies(links=(Link(name=name, parent=-1),), vgeoms=(look,) * morph.visualization)
+            return RigidBodies(
+                links=(Link(name=name, parent=-1),), vgeoms=(look,) * morph.visualization
+            )
         mesh = rigid_mesh(*surface, str(path), morph, morph.decomposes(True))
         geoms, (volume, com, spread) = mesh.geoms(name, density, link=0), mesh.solid
     else:

@@ -77,12 +77,13 @@ class _Mp4:
         rate = Fraction(fps).limit_denominator(1001)
         self._track: Any = self._file.add_stream(options.codec or "libx264", rate=rate)
         self._spare = ((0, shape[0] % 2), (0, shape[1] % 2), (0, 0))  # encoders need even sides
-        self._track.height, self._track.width = (side + side % 2 for side in shape[:2])
-        self._track.pix_fmt = "yuv420p"
+        encoder = self._track.codec_context
+        encoder.height, encoder.width = (side + side % 2 for side in shape[:2])
+        encoder.pix_fmt = "yuv420p"
         if options.bitrate:
-            self._track.bit_rate = round(1e6 * options.bitrate)
+            encoder.bit_rate = round(1e6 * options.bitrate)
         else:
-            self._track.options = {"crf": "18"}
+            encoder.options = {"crf": "18"}
 
     def add(self, frame: np.ndarray) -> None:
         import av

@@ -65,7 +65,7 @@ def _page(scene: Any, model: Model, frames: Sequence[SimState], fps: float, envs
         recording = own.get_scene_serializer()
         for last, k in itertools.pairwise(chosen):
             recording.insert_sleep(
-                (times[k] - times[last]) / (scene.options.viewer.realtime_factor or 1)
+                float(times[k] - times[last]) / (scene.options.viewer.realtime_factor or 1)
             )
             puppets.pose(model, frames[k], visualizer._overlay())
         return str(recording.as_html())

@@ -104,7 +104,7 @@ class _Setting(Struct):
         vel, c = materialize((where(p.free, vel, m.vel), slope * (p.active.astype(dt.dtype) / dx)))
         f = m.f + c @ m.f * dt
         if filled is not None:
-            f *= jnp.where(p.is_liquid, relief(filled, f, m.pos, self.planes, dx, dt), 1.0)
+            f *= jnp.where(p.is_liquid, relief(*filled, f, m.pos, self.planes, dx, dt), 1.0)
         return m.replace(pos=m.pos + vel * dt, vel=vel, c=c, f=f)
 
 

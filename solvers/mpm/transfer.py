@@ -128,10 +128,12 @@ def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> 
     return sums.reshape(*box.first.shape[:-1], -1, *sums.shape[1:])
 
 
-def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, Array | None]:
-    """Each particle's new velocity, its gradient by cells, and any field in a cell there."""
+def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, tuple[Array, Vec3] | None]:
+    """Each particle's new velocity and its gradient by cells, and the same of any filling."""
     width = sums.shape[1] // 4
     rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[..., : len(place.x)]
     velocity, *moments = (Vec3(*part[:3]) for part in rows)
     slope = (Mat3(*moments) - Mat3.outer(velocity, place)) * 4.0
-    return velocity, slope, rows[0, 3] if width > 3 else None
+    if width == 3:
+        return velocity, slope, None
+    return velocity, slope, (rows[0, 3], (Vec3(*rows[1:, 3]) - place * rows[0, 3]) * 4.0)

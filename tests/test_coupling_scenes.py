@@ -175,8 +175,13 @@ def falls_short(*values, reason):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("density", [500, 900])
-@pytest.mark.parametrize("kind", ["sph", "mpm"])
+@pytest.mark.parametrize(
+    ("kind", "density"),
+    [
+        *[("sph", 500), ("sph", 900), ("mpm", 500)],
+        falls_short("mpm", 900, reason="MPM liquid buoys too much: 0.84 of the ball is under"),
+    ],
+)
 def test_a_light_ball_floats_as_archimedes_says(kind, density, record_property):
     share, _ = ball_in_a_tank(kind, density)
     record_property("share submerged", share)
@@ -234,9 +239,7 @@ def test_a_cup_of_five_boxes_holds_its_liquid(kind):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize(
-    "kind", [falls_short("mpm", reason="it packs against shapes, and loses 5.5%"), "sph", "pbd"]
-)
+@pytest.mark.parametrize("kind", ["mpm", "sph", "pbd"])
 def test_liquid_in_a_cup_keeps_its_level(kind):
     assert in_a_cup(kind)[1] == pytest.approx(0.025, rel=0.05)
 

@@ -25,7 +25,7 @@ CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
 MARKUP = "<img src=x onerror=document.title='run'> **b** </script><b id=bold>"
-PATIENCE = 60  # s; a browser with no GPU is slow
+PATIENCE = 120  # s; a browser with no GPU is slow
 
 
 @pytest.fixture(scope="module")

@@ -97,12 +97,26 @@ def unsupported(m: Any, collision: bool) -> list[str]:
     return found
 
 
+def _unsensed(m: Any) -> bool:
+    """Whether the file has force or torque sensors, and a load that they leave out."""
+    senses = {word(mujoco.mjtSensor, kind) for kind in m.sensor_type} & {"force", "torque"}
+    kinds = {word(mujoco.mjtEq, kind) for kind in m.eq_type}
+    kinds |= {word(mujoco.mjtTrn, kind) for kind in m.actuator_trntype}
+    tendons = (m.tendon_limited, m.tendon_frictionloss, m.tendon_armature)
+    return bool(senses and (kinds & {"weld", "connect", "site"} or any(map(any, tendons))))
+
+
 def remarks(m: Any, unread_sensors: list[str]) -> list[Remark]:
     """What has no part in the physics, and is left out."""
     counts = {"camera": m.ncam, "light": m.nlight, "skin": m.nskin}
     texts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
     if unread_sensors:
         texts.append(f"the sensors {listing(unread_sensors)}: their kinds or options are not read")
+    if _unsensed(m):
+        texts.append(
+            "what welds, connects, tendons' limits, friction and inertia, and actuators at sites "
+            "add to the force and torque sensors"
+        )
     if m.opt.solver != mujoco.mjtSolver.mjSOL_NEWTON:
         texts.append(f"the solver {word(mujoco.mjtSolver, m.opt.solver)}: Newton's method is used")
     if m.opt.iterations != mujoco.MjOption().iterations:

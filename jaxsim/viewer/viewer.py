@@ -56,7 +56,7 @@ class Viewer:
         self._drawn: Any = None
         self._captured: Any = None
         self._hidden: Any = None  # a state that a step asked not to be shown
-        self._failure = ""
+        self._failure, self._busy = "", False
         self._next_details, self._frustums = 0.0, dict[int, Any]()
         buttons = {"Play": self.play, "Pause": self.pause, "Step": self._owe_a_step}
         others: Any = {"Capture": self._capture, "Restore": self._restore, "Timeline": self._scrub}
@@ -147,6 +147,12 @@ class Viewer:
         while self._queue:
             self._queue.popleft()()
 
+    def _follow(self) -> None:
+        """Show what was set between steps."""
+        world = self._scene._world
+        if self._build is world.uids and world.state is not self._hidden:
+            self._shown = world.model, world.state
+
     def _owe_a_step(self) -> None:
         self._paused, self._owed = True, self._owed + 1
 
@@ -177,6 +183,7 @@ class Viewer:
         while self.is_alive():
             with self._turn:
                 self._obey()
+                self._follow()
             self._active = time.monotonic()
             if not self._paused or self._owed:
                 self._owed = max(self._owed - 1, 0)
@@ -194,13 +201,13 @@ class Viewer:
         self._wait_for_turn()
         world = self._scene._world
         with self._turn:
-            before = world.state
+            before, self._busy = world.state, True
             if noted and self.is_alive() and self._build is world.uids:
                 self._timeline.note()
             try:
                 yield
             finally:
-                self._active = time.monotonic()
+                self._active, self._busy = time.monotonic(), False
                 if world.is_built and self.is_alive() and self._build is world.uids:
                     self._hidden = None if noted and shown else world.state
                     if noted:
@@ -209,9 +216,8 @@ class Viewer:
                         self._shown = world.model, world.state
         if noted and world.is_built and self.is_alive():
             passed = np.max(np.asarray(world.state.time) - np.asarray(before.time), initial=0)
-            self._due = max(self._due, time.monotonic() - 0.1) + passed / (
-                self.options.realtime_factor or 1
-            )
+            pace = self.options.realtime_factor or 1
+            self._due = max(self._due, time.monotonic() - 0.1) + float(passed) / pace
             self._stopped.wait(max(self._due - time.monotonic(), 0))
 
     def _play(self, trajectory: Any, frames: range, callback: Callable[[int], Any] | None) -> None:
@@ -253,8 +259,7 @@ class Viewer:
         if time.monotonic() > self._active + _IDLE and self._turn.acquire(blocking=False):
             try:
                 self._obey()
-                if world.state is not self._hidden:
-                    self._shown = world.model, world.state
+                self._follow()
             finally:
                 self._turn.release()
         if self.is_attached():
@@ -274,7 +279,8 @@ class Viewer:
                 self._puppets.pose(*now[:3])
             self._drawn = now
         doing = "paused" if self._paused else "playing"
-        doing = doing if time.monotonic() < self._active + 2 else f"{doing}; nothing is stepping"
+        if time.monotonic() > self._active + 2:
+            doing += "; a step is compiling or running" if self._busy else "; nothing is stepping"
         failed = ", failed" * bool(np.any(state.status))
         status = f"{np.max(state.time):.3f} s, {doing}{failed}{', captured' * bool(self._captured)}"
         self._panel.show_progress(status, self._timeline.cursor, len(self._timeline))

@@ -9,7 +9,7 @@ from ..core import safe
 from ..core.arrays import join, materialize, matmul, take
 from ..core.blocks import Blocks
 from ..core.pytree import Struct
-from ..core.vector import Vec3
+from ..core.vector import Pose, Quat, Vec3
 from ..geometry.shapes import ShapeType
 from . import coordinates, sites
 from .collision import geom_poses
@@ -178,3 +178,17 @@ def tension(model: RigidModel, length: Array, rate: Array) -> Array:
     c = 1 + (damper > 0).astype(damper.dtype)
     taut = spring * (1 + safe.divide(c * damper, safe.sqrt((c * spring) ** 2 + damper**2)))
     return jnp.where(cables, jnp.where((x > 0) & (spring > 0), taut, 0.0), spring + damper)
+
+
+def wrenches(model: RigidModel, kinematics: Kinematics, pull: Array) -> tuple[Vec3, Vec3]:
+    """The force on each link, and the torque about its origin, of tendons under the tension `pull`.
+
+    Fixed tendons act at joints, and so add nothing.
+    """
+    links = kinematics.links
+
+    def work(shift: Vec3, turn: Vec3) -> Array:
+        moved = kinematics.replace(links=Pose(links.pos + shift, Quat.exp(turn) @ links.quat))
+        return -sum((jnp.sum(pull * part.length) for part in _spatial(model, moved)), 0 * pull[0])
+
+    return jax.grad(work, (0, 1))(links.pos * 0.0, links.pos * 0.0)

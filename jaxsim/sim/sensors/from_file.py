@@ -14,7 +14,8 @@ from ...solvers.core.arrays import gathered, materialize, matmul
 from ...solvers.core.vector import Mat3, Pose, Quat, Vec3
 from ...solvers.geometry.shapes import ShapeType
 from ...solvers.rays import primitives
-from ...solvers.rigid import readings
+from ...solvers.rigid import readings, tendons
+from ...solvers.rigid.sites import column
 from .model import FileSensorSpec, Frame
 from .scope import Movement, Scope
 
@@ -60,6 +61,19 @@ def _of_frames(scope: Scope, own: _Frames, other: _Frames, kind: str) -> Vec3 | 
     return back.rotate(own.movement.spin if kind == "gyro" else own.movement.velocity)
 
 
+def _tensions(scope: Scope) -> Array:
+    """Of each tendon's spring, damper and actuators."""
+    model = scope.rigid
+    tension = tendons.tension(model, *readings.tendon_motions(model, scope.own).T)
+    if (actuation := scope.motion.actuation) is None:
+        return tension
+    pulls = np.arange(len(tension))[:, None] == column(
+        model.structure.mechanisms.actuators, "tendon"
+    )
+    force = model.actuators.gear[:, 0] * actuation.force
+    return tension - matmul(pulls.astype(force.dtype), force)
+
+
 class _Masses:
     """Of each link, in the world."""
 
@@ -99,7 +113,12 @@ class _Masses:
         )
         force = (moving.acceleration - scope.gravity) * self.mass - Vec3.of(outer[:, :3])
         torque = self.inertia @ moving.spin_rate + moving.spin.cross(self.inertia @ moving.spin)
-        return materialize((force, torque - Vec3.of(outer[:, 3:])))
+        torque -= Vec3.of(outer[:, 3:])
+        if scope.rigid.tendons is not None:
+            pull, twist = tendons.wrenches(scope.rigid, scope.kinematics, _tensions(scope))
+            force -= pull
+            torque -= twist + (scope.kinematics.links.pos - self.com).cross(pull)
+        return materialize((force, torque))
 
     def from_parent(self, kind: str, link: int, point: Vec3) -> Vec3:
         (force, torque), contacts = self._needed, self._scope.contacts

@@ -86,7 +86,7 @@ def test_joint_torque_holds_the_pole():
     robot.set_dofs_kp([50, 50]), robot.set_dofs_kv([15, 2])
     robot.control_dofs_position([0, 1])
     run(scene, 300)
-    reach = robot.get_links_COM()[-1, 0] - robot.get_links_pos()[-1, 0]
+    reach = robot.links[-1].get_com()[0] - robot.links[-1].get_pos()[0]
     np.testing.assert_allclose(torque.read(), (0, -0.2 * 9.81 * reach), atol=2e-3)
 
 

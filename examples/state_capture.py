@@ -1,9 +1,10 @@
 """Drop a duck on its wing, again and again, by restoring the state that it started in.
 
-python examples/state_capture.py [--mesh FILE] [--loops N] [--picture FILE]
+python examples/state_capture.py [--mesh FILE] [--loops N] [--picture FILE] [--viewer]
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -40,17 +41,23 @@ parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--mesh", help="a mesh file in metres, to drop in place of the duck")
 parser.add_argument("--loops", type=int, default=3, help="at least 2")
 parser.add_argument("--picture", default="state_capture.png")
+parser.add_argument("--viewer", action="store_true", help="loop while a browser watches instead")
 arguments = parser.parse_args()
 if arguments.loops < 2:
     parser.error("--loops must be at least 2, to have two to compare")
 
 js.init()
-scene = js.Scene(js.options.SimOptions(dt=1 / 60, substeps=4))
+view = js.options.ViewerOptions(camera_pos=(1.8, -1.4, 1.0), camera_lookat=(0, 0, 0.5))
+steps = js.options.SimOptions(dt=1 / 60, substeps=4)
+scene = js.Scene(steps, viewer_options=view, show_viewer=arguments.viewer)
 scene.add_entity(js.morphs.Plane())
 with tempfile.TemporaryDirectory() as folder:
     file = arguments.mesh or make_duck(Path(folder, "duck.obj"))
     rubber = js.materials.Rigid(rho=300, friction=0.6, restitution=0.4)
-    duck = scene.add_entity(js.morphs.Mesh(file=file, euler=ON_ITS_SIDE), rubber)
+    yellow = None if arguments.mesh else js.surfaces.Smooth(color=(1.0, 0.85, 0.1))
+    duck = scene.add_entity(
+        js.morphs.Mesh(file=file, euler=ON_ITS_SIDE), rubber, yellow, name="duck"
+    )
 scene.build()
 looks = [trimesh.Trimesh(p.vertices, p.faces, process=False) for p in duck.vgeoms[0].desc.pieces]
 mesh = trimesh.util.concatenate(looks)
@@ -66,6 +73,16 @@ def vertices(state):
 
 duck.set_pos((0, 0, HEIGHT - vertices(scene.get_state())[:, 2].min()))
 initial = scene.capture_state()
+
+if arguments.viewer:
+    scene.reset(initial)  # where the viewer's Restore button goes
+    scene.viewer.wait_for_client()
+    while scene.viewer.is_attached():
+        scene.step()
+        if scene.get_time() > PERIOD - scene.dt / 2:
+            scene.restore_state(initial)
+    print("The browser was closed.")
+    sys.exit()
 
 loops = [[]]
 while len(loops) <= arguments.loops:

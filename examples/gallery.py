@@ -29,7 +29,9 @@ scene = js.Scene(
 scene.add_entity(morphs.Plane())
 files = importlib.metadata.files("example-robot-data")
 urdf = next(file for file in files if file.name == "panda.urdf").locate()
-robot = scene.add_entity(morphs.URDF(file=urdf, pos=(-0.35, 0.3, 0)), materials.Kinematic())
+robot = scene.add_entity(
+    morphs.URDF(file=urdf, pos=(-0.35, 0.3, 0), fixed=True), materials.Kinematic()
+)
 scene.add_entity(morphs.Sphere(radius=0.09, pos=(-0.3, -0.25, 0.09)), surface=surfaces.Gold())
 scene.add_entity(morphs.Sphere(radius=0.08, pos=(0.42, -0.35, 0.08)), surface=surfaces.Glass())
 scene.add_entity(morphs.Sphere(radius=0.15, pos=(-0.72, 0, 0.15), fixed=True))

@@ -26,7 +26,7 @@ scene = js.Scene(
     coupler_options=js.options.CouplerOptions(fem_pbd=False, fem_sph=False, pbd_sph=False),
     renderer=js.renderers.RayTracer(),
 )
-scene.add_entity(morphs.Plane())
+scene.add_entity(morphs.Plane(), surface=surfaces.Rough(color=(0.36, 0.4, 0.47)))
 files = importlib.metadata.files("example-robot-data")
 urdf = next(file for file in files if file.name == "panda.urdf").locate()
 robot = scene.add_entity(

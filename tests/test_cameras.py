@@ -129,7 +129,7 @@ def nearest_triangle(origin, ways, corners):
 
 @pytest.mark.parametrize("count", [long(1), long(17), 700])
 def test_a_tree_finds_what_trying_every_triangle_does(count, tmp_path):
-    random = np.random.default_rng(count)
+    random = np.random.default_rng(count + 1)
     size = 0.6 / count ** (1 / 3)
     corners = random.normal(0, 0.2, (count, 1, 3)) + random.normal(0, size, (count, 3, 3))
     soup = trimesh.Trimesh(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))

@@ -30,7 +30,9 @@ scene.add_entity(morphs.Plane(), surface=surfaces.Rough(color=(0.36, 0.4, 0.47))
 files = importlib.metadata.files("example-robot-data")
 urdf = next(file for file in files if file.name == "panda.urdf").locate()
 robot = scene.add_entity(
-    morphs.URDF(file=urdf, pos=(-0.35, 0.3, 0), fixed=True), materials.Kinematic()
+    morphs.URDF(file=urdf, pos=(-0.35, 0.3, 0), fixed=True),
+    materials.Kinematic(),
+    surfaces.Default(opacity=1),
 )
 scene.add_entity(morphs.Sphere(radius=0.09, pos=(-0.3, -0.25, 0.09)), surface=surfaces.Gold())
 scene.add_entity(morphs.Sphere(radius=0.08, pos=(0.42, -0.35, 0.08)), surface=surfaces.Glass())
@@ -41,8 +43,8 @@ scene.add_entity(
     surfaces.Rough(color=(0.8, 0.2, 0.18)),
 )
 scene.add_entity(
-    morphs.Box(size=(0.14, 0.14, 0.2), pos=(0.05, -0.2, 0.2), euler=(0, 15, 30), resolution=6),
-    materials.FEM.Elastic(E=6e3, nu=0.35),
+    morphs.Box(size=(0.14, 0.14, 0.2), pos=(0.05, -0.2, 0.2), euler=(0, 15, 30), resolution=8),
+    materials.FEM.Elastic(E=2e4, nu=0.35),
     surfaces.Smooth(color=(0.3, 0.75, 0.35)),
 )
 scene.add_entity(

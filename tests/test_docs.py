@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -118,3 +120,10 @@ def test_the_panda_carries_a_cube_past_a_wall(tmp_path):
     miss, lag = map(float, re.findall(r"\d+\.\d+", output))
     assert miss < 5 and lag < 0.05  # mm, rad
     assert "touched in 0 of" in output and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.validate
+def test_the_gallery_is_drawn(tmp_path):
+    python("examples/gallery.py", tmp_path / "a.png", "--width", "180", "--spp", "2")
+    red, green, _ = np.asarray(Image.open(tmp_path / "a.png"), int)[:, :180].transpose(2, 0, 1)
+    assert (red > green + 80).sum() > 300 and (green > red + 40).sum() > 100  # cloth and jelly

@@ -205,6 +205,21 @@ def test_cameras_drawings_and_a_rebuild_show_live(page, capsys):
     assert "cannot show" not in capsys.readouterr().err
 
 
+def test_a_step_can_stay_out_of_the_picture_and_the_timeline():
+    scene = rolling(realtime_factor=np.inf)
+    viewer = scene.viewer
+
+    def after(**flags):
+        scene.step(**flags)
+        return int(viewer._shown[1].steps), viewer._timeline.cursor
+
+    shown, cursor = after()
+    assert shown == 1 and after(refresh_visualizer=False) == (1, cursor + 1)
+    assert after(update_visualizer=False) == (1, cursor + 1)
+    assert after()[0] == 4
+    viewer.stop()
+
+
 def test_a_busy_port_is_passed_over_with_a_word():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

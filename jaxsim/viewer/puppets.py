@@ -113,8 +113,8 @@ class Rigids:
 
 
 def _ground(nodes: Any, name: str, size: Any, finish: Finish) -> Any:
-    color = plain_color(finish)
-    return nodes.add_grid(
+    color, opacity = plain_color(finish), opacity_of(finish)
+    grid = nodes.add_grid(
         name,
         2 * size[0] or 10,
         2 * size[1] or 10,
@@ -122,10 +122,18 @@ def _ground(nodes: Any, name: str, size: Any, finish: Finish) -> Any:
         fade_distance=60,
         cell_color=np.uint8(0.88 * color),
         section_color=np.uint8(0.72 * color),
-        plane_color=color,
-        plane_opacity=opacity_of(finish),
-        shadow_opacity=0.3,
     )
+    # The grid's own plane is sorted among clear things, and would paint over some of them.
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
+    nodes.add_mesh_simple(
+        f"{name}/floor",
+        corners * (size[0] or 200, size[1] or 200, 0) - (0, 0, 1e-3),
+        np.array([(0, 1, 2), (0, 2, 3)]),
+        color=color,
+        opacity=opacity if opacity < 1 else None,
+        cast_shadow=False,
+    )
+    return grid
 
 
 @functools.partial(jax.jit, static_argnums=0)

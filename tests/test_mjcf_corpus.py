@@ -21,6 +21,7 @@ FILES = {
     for name, path in files_of(package, ".xml").items()
     if folder in name and b"<mujoco" in path.read_bytes()[:4000]
 }
+GRAZING = FILES["gymnasium/envs/mujoco/assets/point.xml"]
 
 
 @pytest.fixture(params=FILES)
@@ -74,7 +75,16 @@ def test_a_step_without_contact(path, reference, float64, record_property):
     agree(path, truth, record_property, enable_collision=False)
 
 
-def test_a_step_where_only_round_shapes_touch(path, reference, float64, record_property):
+def test_a_ball_that_grazes_the_floor_agrees_once_it_is_sunk(float64, record_property, tmp_path):
+    path = tmp_path / "sunk.xml"
+    path.write_text(GRAZING.read_text().replace('size="0.5" type', 'size="0.500001" type'))
+    agree(path, shaken(mujoco_model(path), count=16), record_property)
+
+
+def test_a_step_where_only_round_shapes_touch(path, reference, float64, record_property, request):
+    if path == GRAZING:
+        reason = "its gap is 0 or -6e-17, so rounding switches MuJoCo's own contact on and off"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     truth = shaken(reference, count=100)
     chosen = np.flatnonzero(truth.is_round & (truth.contacts > 0))
     if not len(chosen):

@@ -43,8 +43,13 @@ def _default_contacts(runs: dict[str, list[Pair]], n_dofs: int, options: RigidOp
 
 
 def _neighbours(own: list[Placed]) -> int:
-    """The pairs to allow a tree. A loose body may be buried in others, and a robot seldom is."""
-    return 6 + len(own) * (2 if len({item.body for item in own}) == 1 else 1)
+    """The pairs to allow a tree. A loose body may be buried in others, and an arm seldom is.
+
+    A robot of more geoms than an arm has limbs or fingers, which crowd each other.
+    """
+    if len({item.body for item in own}) == 1:
+        return 6 + 2 * len(own)
+    return 6 + len(own) + 2 * max(len(own) - 24, 0)
 
 
 def _window(field: Placed, item: Placed) -> tuple[int, int]:

@@ -81,7 +81,8 @@ def horizon(
     motion, origin = take((motion, kinematics.link_origin), structure.geom_links)
     shift = motion.at(geom_poses(model, kinematics.links).pos - origin)
     is_round = np.array([geom.type == ShapeType.SPHERE for geom in structure.geoms])
-    swing = lax.stop_gradient(jnp.where(is_round, 0.0, motion.angular.norm() * size.norm()))
+    angle = jnp.minimum(motion.angular.norm(), 1.0)  # however it turns, it stays within its ball
+    swing = lax.stop_gradient(jnp.where(is_round, 0.0, angle * size.norm()))
     moves = materialize(Moves(shift, motion.angular, swing))
     near, fastest = _SURPRISE * dt**2 + TOUCHING, jnp.max(moves.shift.norm() + swing)
     return Horizon(lax.stop_gradient((near / 10, near, near + 2 * fastest)), moves)

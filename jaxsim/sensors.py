@@ -161,7 +161,10 @@ class ContactForce(_Flawed):
 
 
 class JointTorque(_Flawed):
-    """What the controllers and actuators exert at some degrees of freedom; by default, at all."""
+    """What the controllers and actuators exert at some degrees of freedom.
+
+    By default, those are all of its entity's, or on a link, those of the link's own joints.
+    """
 
     KIND = "joint_torque"
 
@@ -192,8 +195,8 @@ DistanceProbe = SurfaceDistanceProbe
 class TactileGrid(_Framed, _Flawed):
     """A pad in the sensor's xy plane, facing z, under a skin that has no part in the physics.
 
-    The contact forces on the pad are shared among its cells as the skin is pressed in. `noise` and
-    the other flaws are those of the forces.
+    The contact forces on the pad are shared among its cells as the skin is pressed in. A face that
+    overhangs the pad rests on it with its whole force. The flaws are those of the forces.
 
     Attributes:
         size: Along x and y, in metres.

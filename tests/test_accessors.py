@@ -14,14 +14,14 @@ from .helpers import MODELS, assert_close, scene_of
 
 CARTPOLE = js.morphs.MJCF(file=MODELS / "cartpole.xml", pos=(1, 2, 0), euler=(0, 0, 90))
 HOPPER = js.morphs.MJCF(file=MODELS / "hopper.xml")
+LOOKUPS = {"get_link", "get_joint", "get_geom", "get_site", "get_tendon", "get_equality"}
 
 
 def test_every_accessor_takes_state_model_and_envs_idx():
     scene, robot = scene_of(HOPPER)
-    lookups = {"get_link", "get_joint", "get_geom"}
     for handle in (robot, robot.links[1], robot.joints[0], robot.geoms[1], scene.rigid_solver):
         names = [n for n in dir(handle) if n.startswith(("get_", "set_", "control_", "apply_"))]
-        for name in set(names) - lookups:
+        for name in set(names) - LOOKUPS:
             parameters = inspect.signature(getattr(handle, name)).parameters
             assert "envs_idx" in parameters, name
             assert {parameters[k].kind for k in ("state", "model")} == {
@@ -38,7 +38,7 @@ def test_every_getter_is_pure_and_reads_a_stack_of_batches():
         getattr(handle, name)
         for handle in (robot, robot.links[2], robot.joints[1], robot.geoms[1])
         for name in dir(handle)
-        if name.startswith("get_") and name not in ("get_link", "get_joint", "get_geom")
+        if name.startswith("get_") and name not in {*LOOKUPS, "get_activations"}  # it has none
     ]
     getters[getters.index(robot.get_contact_changes)] = partial(robot.get_contact_changes, state)
     getters[getters.index(robot.get_jacobian)] = partial(robot.get_jacobian, robot.links[2])

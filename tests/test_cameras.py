@@ -250,13 +250,28 @@ def test_riding_and_following():
 
 
 @pytest.mark.validate
-def test_smoothing_lags_by_its_share():
+def test_smoothing_lags_by_its_share(tmp_path):
     scene, ball = built((js.morphs.Sphere(radius=0.1),), sim={"gravity": (0, 0, 0)})
     camera = scene.add_camera(pos=(0, -1, 0))
     camera.follow_entity(ball, smoothing=0.8)
     ball.set_dofs_velocity((1, 0, 0, 0, 0, 0))
-    run(scene, 80)
+    with scene.start_recording(js.recorders.TrajectoryFile(tmp_path / "run.mcap", hz=20)):
+        run(scene, 80)
+        with pytest.warns(js.JaxsimWarning, match="before start_recording"):
+            scene.add_camera()
     assert ball.get_pos()[0] - camera.pos[0] == pytest.approx(4 * scene.dt, rel=1e-3)
+    with js.Scene.load_trajectory(tmp_path / "run.mcap") as trajectory:
+        trajectory.play()
+        np.testing.assert_allclose(trajectory.scene.cameras[0].pos, camera.pos, atol=1e-5)
+
+
+def test_following_before_the_build_keeps_the_place_that_was_given():
+    scene = js.Scene()
+    robot = scene.add_entity(js.morphs.MJCF(file=MODELS / "hopper.xml", euler=(0, 20, 0)))
+    camera = scene.add_camera(**VIEW)
+    camera.follow_entity(robot)
+    scene.build()
+    np.testing.assert_allclose(camera.pos, VIEW["pos"], atol=1e-5)
 
 
 @pytest.mark.validate

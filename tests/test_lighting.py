@@ -157,8 +157,9 @@ def test_smoke_dims_by_beers_law():
 
 
 @pytest.mark.validate
-def test_contact_forces_are_drawn():
-    scene = js.Scene()
+@pytest.mark.parametrize("scale", [None, 0.002])
+def test_contact_forces_are_drawn(scale):
+    scene = js.Scene(vis_options=js.options.VisOptions(contact_force_scale=scale))
     scene.add_entity(*FLOOR)
     glass = js.surfaces.Default(opacity=0)
     scene.add_entity(
@@ -168,7 +169,8 @@ def test_contact_forces_are_drawn():
     run(scene, 20)
     camera = scene.add_camera(res=(21, 100), pos=(10, 0, 0.1), lookat=(0, 0, 0.1), fov=1.146)
     red, green, _ = np.asarray(camera.render().rgb, int)[:, 10].T  # 2 mm to a pixel
-    assert (red > green + 50).sum() == pytest.approx(0.15 / 0.002, abs=4)
+    length = scale * 9.81 * scene.entities[1].get_mass() if scale else 0.15
+    assert (red > green + 50).sum() == pytest.approx(length / 0.002, abs=4)
 
 
 def at(x, y):
@@ -229,3 +231,43 @@ def test_bad_drawings_are_refused():
     ):
         with pytest.raises(js.SceneError, match=message):
             call()
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("solver", ["pbd", "fem"])
+def test_a_texture_lies_on_a_skin_as_on_a_rigid_box(solver):
+    quarters = np.array([[(1, 0, 0), (0, 1, 0)], [(0, 0, 1), (1, 1, 0)]], float)
+    surface = js.surfaces.Emission(texture=quarters.repeat(16, 0).repeat(16, 1))
+    box = js.morphs.Box(size=(3, 2, 0.2), euler=(0, 0, 30))
+    soft = (box.replace(resolution=3), js.materials.FEM.Elastic())
+    if solver == "pbd":
+        soft = js.morphs.Sheet(size=(3, 2), resolution=3, euler=box.euler), js.materials.PBD.Cloth()
+    ours, rigid = (light_in(stage((*own, surface))) for own in (soft, (box, None)))
+    assert np.abs(ours - rigid).mean() < 0.01 < 0.1 < rigid.mean()
+    with pytest.warns(js.JaxsimWarning, match="no skin"):
+        js.Scene().add_entity(js.morphs.Line(), js.materials.PBD.Rope(), surface)
+
+
+@pytest.mark.validate
+def test_the_options_of_what_is_drawn():
+    def area(*members, **vis):
+        return int(light_in(stage(*members, **vis), debug=True, res=(161, 161)).any(axis=2).sum())
+
+    small = ball((0, 0, 0), js.surfaces.Emission(), 0.05)
+    plain = area(small)
+    for frame in ("world", "link"):
+        short, long_ = (
+            area(small, **{f"show_{frame}_frame": True, f"{frame}_frame_size": x}) for x in (1, 2)
+        )
+        assert plain < short < long_ / 2
+    sheet = js.morphs.Sheet(size=(3, 3), resolution=3), js.materials.PBD.Cloth(), small[2]
+
+    def balls(scale):
+        scene = js.Scene(vis_options=js.options.VisOptions(particle_size_scale=scale))
+        scene.add_entity(*sheet, vis_mode="particle")
+        scene.build()
+        return (
+            scene.add_camera(**ABOVE | {"res": (161, 161)}).render(False, True).depth < 99
+        ).sum()
+
+    assert balls(1.0) / balls(0.5) == pytest.approx(4, rel=0.1)

@@ -116,6 +116,30 @@ def test_a_tactile_grid_feels_where_and_how_hard():
     assert np.average(x, weights=force[..., 2]) == pytest.approx(0.01, abs=1e-4)
 
 
+@pytest.mark.validate
+def test_a_plate_that_overhangs_a_pad_rests_on_it():
+    base = js.morphs.Box(size=(0.1, 0.1, 0.02), pos=(0, 0, -0.01), fixed=True)
+    plate = js.morphs.Box(size=(0.2, 0.2, 0.01), pos=(0, 0, 0.005))
+    scene, _, grid = sensed([plate, base], sensors.TactileGrid(pos_offset=(0, 0, 0.01)))
+    run(scene, 30)
+    each = np.broadcast_to(-G * scene.entities[0].get_mass() / 64, (8, 8, 3))
+    np.testing.assert_allclose(grid.read().force, each, atol=1e-3)
+
+
+def test_a_link_chooses_its_own_joints():
+    scene = js.Scene()
+    robot = scene.add_entity(js.morphs.MJCF(file=MODELS / "hopper.xml"))
+    link = robot.links[-1]
+    sensor = scene.add_sensor(link, sensors.JointTorque())
+    assert sensor.desc.options.dofs_idx_local == tuple(link.joints[0].dofs_idx_local) == (6,)
+    for options, message in (
+        (sensors.JointTorque(dofs_idx_local=[0]), "not both"),
+        (sensors.FromFile(), "not on a link"),
+    ):
+        with pytest.raises(js.SceneError, match=message):
+            scene.add_sensor(link, options)
+
+
 YARD = """<mujoco><asset><mesh name="gem" file="gem.obj"/></asset><worldbody>
   <geom type="plane" size="0 0 1"/><geom size="0.4" pos="1.5 0.3 0.5"/>
   <geom type="box" size="0.3 0.4 0.5" pos="-1.2 1 0.6" euler="10 20 30"/>

@@ -105,6 +105,9 @@ def test_a_camera_films_steps_or_its_own_pictures(scene, tmp_path):
     camera.stop_recording(tmp_path / "b.gif", fps=10)
     frames, seconds = decoded(tmp_path / "b.gif")
     assert seconds == pytest.approx(0.4) and np.abs(frames - np.array(pictures)).mean() < 1
+    _, states = js.rollout(scene.model, scene.get_state(), n_steps=3, observe=lambda _, s: s)
+    camera.start_recording(), camera.render(state=states), camera.stop_recording(tmp_path / "c.mp4")
+    assert decoded(tmp_path / "c.mp4")[0].shape == (3, 64, 48, 3)
 
 
 @pytest.mark.validate

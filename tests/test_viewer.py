@@ -220,6 +220,20 @@ def test_a_step_can_stay_out_of_the_picture_and_the_timeline():
     viewer.stop()
 
 
+@pytest.mark.validate
+def test_a_file_is_played_on_loopback_and_then_stepped(tmp_path):
+    scene = rolling(show_viewer=False, host="localhost", realtime_factor=np.inf)
+    with scene.start_recording(js.recorders.TrajectoryFile(tmp_path / "run.mcap")):
+        run(scene, 3)
+    with js.Scene.load_trajectory(tmp_path / "run.mcap", show_viewer=True) as trajectory:
+        scene, viewer = trajectory.scene, trajectory.scene.viewer
+        assert viewer.options.host == "127.0.0.1"
+        trajectory.play()
+        run(scene, 2), viewer._capture(), run(scene, 2), viewer._restore()
+        assert scene.get_state().steps == 5
+        viewer.stop()
+
+
 def test_a_busy_port_is_passed_over_with_a_word():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -1,11 +1,13 @@
 """The list of what there is to see in a scene, for cameras, ray sensors and the viewer."""
 
 import functools
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..assets.placing import orientation
 from ..assets.rotations import to_matrix
 from ..assets.terrain import terrain_look
 from ..assets.tessellation import doubled_areas
@@ -22,7 +24,7 @@ from ..description import (
     Tetrahedra,
     VisualGeom,
 )
-from ..errors import SceneError
+from ..errors import JaxsimWarning, SceneError
 from ..sim.layout import Layout
 from ..sim.posture import first_link, point_rows
 from ..solvers.geometry.shapes import ShapeType
@@ -65,6 +67,7 @@ class SoftFigure(NamedTuple):
     rest: np.ndarray  # (n, 3) where each cell starts
     smooth: bool = True
     blob: tuple[float, float] | None = None  # the spacing and the volume of its particles
+    uv: np.ndarray | None = None  # (n, 3, 2) of a textured skin
 
 
 class Catalogue(NamedTuple):
@@ -95,6 +98,15 @@ def with_looks(entity: EntityDescription, surface: Any, vis_mode: Any, contact: 
         raise SceneError(
             f"visualize_contact shows contacts between rigid shapes, and {entity.name!r} is not "
             "rigid. Leave it out."
+        )
+    has_skin = getattr(entity.material, "law", "") != "rope" and vis_mode != "particle"
+    has_skin &= not isinstance(entity.body, Particles) and entity.solver != "smoke"
+    if getattr(surface, "texture", None) is not None and not has_skin:
+        warnings.warn(
+            f"Entity {entity.name!r} has no skin to hold a texture, so it is drawn in one colour. "
+            "Give its surface a color= instead.",
+            JaxsimWarning,
+            stacklevel=3,
         )
     if surface is None and vis_mode is None and not contact:
         return entity
@@ -163,6 +175,19 @@ def _rigid(
         yield figure._replace(link=link)
 
 
+def _wrapped(entity: EntityDescription, corners: np.ndarray) -> np.ndarray:
+    """(n, 3, 2): a texture is laid on each side of the body's own box, as on a rigid `Box`."""
+    own = corners @ to_matrix(orientation(entity.morph))
+    low, high = own.min(axis=(0, 1)), own.max(axis=(0, 1))
+    x, y, z = np.moveaxis((own - (low + high) / 2) / np.maximum(high - low, 1e-9), 2, 0)
+    normals = doubled_areas(own)
+    axis = np.abs(normals).argmax(axis=1)[:, None]
+    sign = np.sign(np.take_along_axis(normals, axis, axis=1))
+    return 0.5 + np.stack(
+        [np.choose(axis, (y * sign, -x * sign, x)), -np.choose(axis, (z, z, y))], 2
+    )
+
+
 def _soft(entity: EntityDescription, mode: str, label: int, start: int, scale: float) -> SoftFigure:
     body, points = entity.body, entity.body.points.array
     each = np.arange(len(points))[:, None]
@@ -174,7 +199,9 @@ def _soft(entity: EntityDescription, mode: str, label: int, start: int, scale: f
     radius = 0.3 * scale * float(np.median(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)))
     cells = each if mode == "particle" else cells
     smooth = getattr(entity.surface, "smooth", True)
-    return SoftFigure(label, start + cells, radius, points[cells].mean(axis=1), smooth)
+    textured = cells.shape[1] == 3 and getattr(entity.surface, "texture", None) is not None
+    uv = _wrapped(entity, points[cells]) if textured else None
+    return SoftFigure(label, start + cells, radius, points[cells].mean(axis=1), smooth, uv=uv)
 
 
 def catalogue_of(
@@ -195,6 +222,7 @@ def catalogue_of(
             found.rigid.extend(_rigid(index, entity, mode, layout, found.labels))
         else:
             start = point_rows(layout, entity.name).start
-            found.soft.append(_soft(entity, mode, len(found.labels), start, particle_scale))
-            found.labels.append(Label(index))
+            found.soft.append(own := _soft(entity, mode, len(found.labels), start, particle_scale))
+            width = 0.0 if own.uv is None else float(np.ptp(own.rest, axis=0).max())
+            found.labels.append(Label(index, size=(width,) * 3))
     return found

@@ -97,7 +97,7 @@ def _meshes(
     return rows.replace(starts=np.array(starts, np.int32)), forest
 
 
-def _cells(soft: Sequence[SoftFigure], width: int) -> Cells | None:
+def _cells(soft: Sequence[SoftFigure], width: int, textured: bool) -> Cells | None:
     if not (own := [figure for figure in soft if figure.cells.shape[1] == width]):
         return None
     counts = [len(figure.cells) for figure in own]
@@ -106,6 +106,9 @@ def _cells(soft: Sequence[SoftFigure], width: int) -> Cells | None:
         np.repeat([float(f.smooth if width == 3 else f.radius) for f in own], counts),
         np.repeat(np.array([figure.label for figure in own], np.int32), counts),
     )
+    if textured and any(figure.uv is not None for figure in own):
+        uv = [np.zeros((n, 3, 2)) if f.uv is None else f.uv for f, n in zip(own, counts)]
+        columns += (np.concatenate(uv).reshape(-1, 6),)
     if width == 3:
         order = tree.median_order(np.concatenate([figure.rest for figure in own]))
         columns = (column[order] for column in columns)
@@ -123,5 +126,5 @@ def figures_of(catalogue: Catalogue, *, shaded: bool = False, textured: bool = F
         if own.blob
     )
     meshes = _meshes([figure for figure in rigid if figure.pieces], shaded, textured)
-    cells = (_cells(soft, width) for width in (1, 2, 3))
+    cells = (_cells(soft, width, textured) for width in (1, 2, 3))
     return Figures(blobs, carried(planes), carried(solids), *meshes, *cells)

@@ -27,5 +27,5 @@ def _local_points(geom: Any) -> np.ndarray:
 def surface_points(geom: Any, model: Model, state: SimState) -> np.ndarray:
     """(..., points, 3) in the world, with the leading axes of `state`."""
     pos, quat = (np.asarray(get(model=model, state=state)) for get in (geom.get_pos, geom.get_quat))
-    axes = to_matrix(quat.reshape(-1, 4)).reshape(*quat.shape[:-1], 3, 3)
+    axes = np.apply_along_axis(to_matrix, -1, quat)
     return np.asarray(pos[..., None, :] + _local_points(geom) @ np.swapaxes(axes, -1, -2))

@@ -82,10 +82,10 @@ class Reel:
         self._require_running()
         self._hold(True)
 
-    def keep(self, image: Any) -> None:
-        """An image, a batch of them, or a stack of batches."""
+    def keep(self, image: Any, rank: int) -> None:
+        """A frame has `rank` axes: 3, or 4 for a batch. Any before those are time."""
         if self._spool is not None and not self._is_paused:
-            for own in np.asarray(image).reshape(-1, *image.shape[-4:]):
+            for own in np.asarray(image).reshape(-1, *image.shape[-rank:]):
                 np.save(self._spool, as_frame(own))
                 self._count += 1
 

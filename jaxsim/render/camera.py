@@ -197,7 +197,8 @@ class Camera(CameraPose):
                 last = sources, flags, self._draw(*flags)
             images, self._last = last[2], None if is_traced(last[2]) else last
         if rgb and not is_traced(images):
-            self._reel.keep(images.rgb)
+            is_batch = self._world.n_envs is not None and self.env_idx is None
+            self._reel.keep(images.rgb, 3 + is_batch)
         return images
 
     def render_pointcloud(

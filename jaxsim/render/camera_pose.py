@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..assets.rotations import to_matrix
 from ..data import Data
 from ..description import CameraDescription, Following, Seat
 from ..entities.access import Access
@@ -142,7 +143,10 @@ class CameraPose:
     def _now_at(self, entity: Any) -> np.ndarray:
         """In the first environment."""
         if entity.uid not in self._world.uids:
-            return np.asarray(entity.morph.pos)
+            body = entity.desc.body
+            if not hasattr(entity, "base_link"):
+                return np.asarray(body.points.array.mean(axis=0), float)
+            return np.asarray(body.pos + to_matrix(body.quat) @ entity.base_link.desc.pos)
         posture = moments.postures(self._world.state, geom_table(self._world.model))
         return np.reshape(moments.targets(*self._rows(entity), posture), (-1, 3))[0].astype(float)
 
@@ -183,15 +187,16 @@ class CameraPose:
         self._describe(following=following)
         self._target = None
 
-    def _stepped(self, before: SimState, after: SimState) -> None:
-        """Lag behind what it follows. A jump, as at a reset, is followed at once."""
+    def _stepped(self, before: SimState, after: SimState, steps: int = 1) -> None:
+        """Lag behind what it follows, as if that moved evenly. A reset is followed at once."""
         following = self.desc.following
         if following and following.smoothing and following.entity in after.layout.by_name:
             rows, geoms = self._rows(self._entity(following.entity)), geom_table(self._world.model)
             old, new = (moments.targets(*rows, moments.postures(s, geoms)) for s in (before, after))
-            if self._target is not None and np.array_equal(self._target[0], old):
-                old = self._target[1]
-            self._target = new, new + following.smoothing * (old - new)
+            goes_on = self._target is not None and np.array_equal(self._target[0], old)
+            share, lag = following.smoothing, old - self._target[1] if goes_on else 0.0
+            kept, stride = share**steps, (new - old) / steps
+            self._target = new, new - kept * lag - stride * share * (1 - kept) / (1 - share)
 
     # Reading it.
 

@@ -89,6 +89,7 @@ def finish_of(label: Label, entities: Sequence[EntityDescription]) -> Finish:
     ior, is_lamp = getattr(surface, "ior", 0.0), isinstance(surface, surfaces.Emission)
     return finish._replace(
         color=(0.0, 0.0, 0.0) if is_lamp and "emissive" in given else finish.color,
+        repeat=surface.texture_repeat if "texture_repeat" in given else finish.repeat,
         opacity=opacity,
         roughness=0.9 if is_plane and entity.surface is None else surface.roughness,
         metallic=surface.metallic,

@@ -86,8 +86,8 @@ def _mapping(label: Label, finish: Finish) -> list[float]:
     elif label.kind == ShapeType.PLANE:
         extent = np.ones(2) if finish.per_metre else 2 * size[:2]
         scale, way, width = np.array([*(1, -1) / extent, 0]), _FLAT, extent.mean()
-    elif label.kind == ShapeType.MESH:  # a soft body has no coordinates to hang it by
-        scale, way, width = np.zeros(3), _FLAT, 1e-9
+    elif label.kind == ShapeType.MESH:  # soft; with no skin it has no width, and so one colour
+        scale, way, width = np.sign(size), _FLAT, size[0]
     else:
         size[2] += size[0] * (label.kind == ShapeType.CAPSULE)
         scale, width = 1 / size, 2 * size.mean()

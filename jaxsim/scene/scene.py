@@ -74,7 +74,10 @@ class Scene(SceneContents):
     def _from(cls, archive: Archive, frame: int | None, display: Display) -> Self:
         """The scene of an open file, at a frame or else not built."""
         contents, scene = archive.contents(frame), cls.__new__(cls)
-        SceneCore.__init__(scene, options=contents.recipe.options, **display)
+        options = contents.recipe.options
+        if display.get("show_viewer"):  # a file must not open a server to the network
+            options = options.replace(viewer=options.viewer.replace(host=ViewerOptions().host))
+        SceneCore.__init__(scene, options=options, **display)
         scene._adopt(contents, archive.as_built[0] if contents.built else None)
         return scene
 

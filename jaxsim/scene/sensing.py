@@ -21,6 +21,19 @@ def _at(items: list[Any], index: int, what: str) -> Any:
     return items[index]
 
 
+def _on_link(options: Any, link: Any) -> Any:
+    """The options of a sensor that was put on one link, and not on a whole entity."""
+    if options.KIND == "file":
+        raise SceneError("FromFile goes on an entity, not on a link. Choose sensors with names=.")
+    if options.KIND != "joint_torque":
+        return options
+    if options.dofs_idx_local is not None:
+        raise SceneError("Put a JointTorque on a link, or give dofs_idx_local=, but not both.")
+    if not (dofs := [k for joint in link.joints for k in joint.dofs_idx_local]):
+        raise SceneError(f"Link {link.name!r} has no joint. Put the JointTorque on one that has.")
+    return options.replace(dofs_idx_local=dofs)
+
+
 class SceneSensing(SceneMembers):
     def _link_of(self, anchor: Any, options: SensorOptions) -> Any:
         kind, entity, index = type(options).__name__, anchor, options.link_idx_local
@@ -62,6 +75,8 @@ class SceneSensing(SceneMembers):
                 f"link that it is on; got {arguments!r}."
             )
         link = self._link_of(anchor, options)
+        if isinstance(anchor, Part) or options.link_idx_local is not None:
+            options = _on_link(options, link)
         links = [own for e in self.entities if e.desc.solver == "rigid" for own in e.links]
         tracked = [
             _at(links, k, "track_link_idx") for k in getattr(options, "track_link_idx", None) or ()

@@ -47,6 +47,7 @@ class SceneSights(SceneMembers):
 
     visualizer: Visualizer
     _show_viewer: bool
+    _recorders: list[Any]
 
     @property
     def viewer(self) -> Any:
@@ -105,11 +106,21 @@ class SceneSights(SceneMembers):
                 stacklevel=2,
             )
         self._seen_by(CameraDescription(settings=own, view=Data([own.pos, own.lookat, own.up])))
+        self._note_addition()
         return self.cameras[-1]
 
     def _seen_by(self, desc: CameraDescription) -> None:
         self.visualizer.cameras.append(Camera(self._world, desc))
+
+    def _note_addition(self) -> None:
         self._recipe = None
+        if any(getattr(recorder, "has_begun", False) for recorder in self._recorders):
+            warnings.warn(
+                "A trajectory that is being recorded keeps the cameras and lights that it began "
+                "with. To have this one in the file, add it before start_recording.",
+                JaxsimWarning,
+                stacklevel=3,
+            )
 
     def add_light(
         self,
@@ -140,7 +151,7 @@ class SceneSights(SceneMembers):
         given = {name: x for name, x in locals().items() if name in renderers.Light.model_fields}
         self._world.require_alive()
         self.visualizer._lights += (renderers.Light(**given),)
-        self._recipe = None
+        self._note_addition()
 
     def add_mesh_light(
         self,
@@ -169,7 +180,7 @@ class SceneSights(SceneMembers):
         facing = Data((corners[:, ::-1] if own.revert_dir else corners).reshape(-1, 3))
         light = MeshLightDescription(morph=morph, settings=own, corners=facing)
         self.visualizer._mesh_lights += (light,)
-        self._recipe = None
+        self._note_addition()
 
     def render_all_cameras(
         self,

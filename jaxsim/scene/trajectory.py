@@ -125,7 +125,11 @@ class Trajectory:
         frame, archive = self._one(index), self._archive
         with reading(archive.name):
             values = archive.model(frame), archive.state(frame), archive.initial(frame)
+        before = self.scene._world.state
         self.scene._jump(*values, Replay(archive, frame) if follow else None)
+        for camera in self.scene.cameras:
+            if (steps := int(np.min(np.subtract(values[1].steps, before.steps)))) > 0:
+                camera._stepped(before, values[1], steps)
         return values[1]
 
     def play(

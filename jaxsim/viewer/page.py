@@ -62,11 +62,9 @@ def _page(scene: Any, model: Model, frames: Sequence[SimState], fps: float, envs
         puppets.pose(model, frames[0], visualizer._overlay())
         few = chosen[:: -(-len(chosen) // _FRAMED)]
         aim(own, puppets, [puppets.postures(model, frames[k]) for k in few])
-        recording = own.get_scene_serializer()
+        recording, pace = own.get_scene_serializer(), scene.options.viewer.realtime_factor or 1
         for last, k in itertools.pairwise(chosen):
-            recording.insert_sleep(
-                float(times[k] - times[last]) / (scene.options.viewer.realtime_factor or 1)
-            )
+            recording.insert_sleep(float(times[k] - times[last]) / (pace if pace < np.inf else 1))
             puppets.pose(model, frames[k], visualizer._overlay())
         return str(recording.as_html())
     finally:

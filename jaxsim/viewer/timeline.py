@@ -38,14 +38,14 @@ class Frames:
     """Those of a recording."""
 
     def __init__(self, trajectory: Any) -> None:
-        self._trajectory, self.cursor = trajectory, 0
+        self.trajectory, self.cursor = trajectory, 0
 
     def __len__(self) -> int:
-        return len(self._trajectory)
+        return len(self.trajectory)
 
     def note(self) -> None:
         """A recording stays as it is."""
 
     def go(self, index: int) -> None:
         self.cursor = min(index, len(self) - 1)
-        self._trajectory.seek(self.cursor)
+        self.trajectory.seek(self.cursor)

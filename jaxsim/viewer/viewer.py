@@ -197,11 +197,13 @@ class Viewer:
             self._stopped.wait(0.02)
 
     @contextlib.contextmanager
-    def _stepping(self, noted: bool, shown: bool) -> Iterator[None]:
+    def _stepping(self, noted: bool, shown: bool, live: bool = True) -> Iterator[None]:
         self._wait_for_turn()
         world = self._scene._world
         with self._turn:
             before, self._busy = world.state, True
+            if live and isinstance(self._timeline, Frames):
+                self._timeline = History(self._scene)
             if noted and self.is_alive() and self._build is world.uids:
                 self._timeline.note()
             try:
@@ -222,13 +224,13 @@ class Viewer:
 
     def _play(self, trajectory: Any, frames: range, callback: Callable[[int], Any] | None) -> None:
         """From the first of `frames`, or from where the slider has been put by then."""
-        if not isinstance(self._timeline, Frames):
+        if getattr(self._timeline, "trajectory", None) is not trajectory:
             with self._turn:
                 self._timeline, self._captured = Frames(trajectory), None
         timeline, at = self._timeline, None
         while frames and (at is None or timeline.cursor < frames[-1]):
             last = timeline.cursor
-            with self._stepping(True, True):
+            with self._stepping(True, True, live=False):
                 timeline.go(
                     frames[0] if at is None and timeline.cursor == last else timeline.cursor + 1
                 )

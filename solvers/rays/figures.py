@@ -1,6 +1,7 @@
 """What there is to hit in a scene, and the stage that it makes in one state."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -43,6 +44,7 @@ class Cells(Struct):
     points: Array = array(2, role="cache")  # (cells, 1 to 3); triangles are in a tree's order
     radius: Array = array(1, role="cache")  # for a triangle, 1 to shade it smoothly
     label: Array = array(1, role="cache")
+    uv: Array | None = array(2, role="cache", default=None)  # as `Forest.uv`
 
 
 class BlobSpec(Static):
@@ -136,14 +138,16 @@ def _skins(own: Cells, posture: Posture) -> Iterator[Meshes]:
     corners = jnp.where(present[:, None, None], corners, 0.0)
     one, most = jnp.ones(1, dtype), tree.LEAF * tree.MOST_LEAVES
     for start in range(0, len(corners), most):
-        part: Any = (corners, present, own.label, normals)
-        own_corners, shown, label, own_normals = (x[start : start + most] for x in part)
+        part: Any = (corners, present, own.label, (normals, own.uv))
+        own_corners, shown, label, shading = jax.tree.map(
+            itemgetter(slice(start, start + most)), part
+        )
         still = lax.stop_gradient(own_corners)
         low, high = (jnp.where(shown[:, None], (s * still).min(axis=1), MISS) for s in (1, -1))
         spare = -len(label) % tree.LEAF
         columns = jax.tree.map(
             lambda x, spare=spare: jnp.pad(x, [(0, spare)] + [(0, 0)] * (x.ndim - 1)),
-            (edges_of(jnp, own_corners), label - label[0], own_normals),
+            (edges_of(jnp, own_corners), label - label[0], *shading),
         )
         starts = jnp.array([[0, tree.first_leaf(-(-len(label) // tree.LEAF)), 0]], jnp.int32)
         yield Meshes(

@@ -73,7 +73,9 @@ def _tactile(scope: Scope, spec: SensorSpec, pose: Pose) -> Sequence[Array]:
     *half, skin = spec.numbers
     depth = 2 * skin - scope.ranges(pose, _beams(scope, spec), 0.0, 2 * skin, spec.hidden)
     x, y, z = jax.tree.map(jnp.abs, pose.inverse().apply(Vec3.of(scope.contacts.point)))
-    on_pad = (x <= half[0] + skin) & (y <= half[1] + skin) & (z <= 2 * skin)
+    level = (z <= 2 * skin) & scope.contacts.active & (scope.sides(np.array(spec.link)) != 0)
+    within = level & (x <= half[0] + skin) & (y <= half[1] + skin)
+    on_pad = jnp.where(jnp.any(within), within, level)  # a face that overhangs touches at corners
     force = _net_force(scope, spec, pose, on_pad.astype(depth.dtype))
     return [depth, (force * safe.divide(depth, jnp.sum(depth))).array()]
 

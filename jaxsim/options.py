@@ -87,7 +87,7 @@ class RigidOptions(Frozen):
         max_dynamic_constraints: How many welds `add_weld_constraint` can hold at once.
         enable_collision: Whether anything collides.
         enable_self_collision: Whether links of one kinematic tree collide with each other.
-        enable_neutral_collision: Whether a URDF's links collide even if they overlap at its start.
+        enable_neutral_collision: Whether a URDF's links collide even if they overlap by design.
         enable_joint_limit: Whether the limits of joints and tendons act.
         max_contacts: The size of each environment's contact buffer. None chooses one at build.
         max_collision_pairs: How many nearby pairs each collider looks at in a step. A triangle of

@@ -62,7 +62,7 @@ class Surface(Frozen):
         color: Red, green and blue, each from 0 to 1, as a screen shows them. It replaces a file's
             colours and textures. Unset, those stay, and a plain shape gets a colour of its own.
         texture: An image, as a path or an array. It multiplies `color` if that is given too.
-        texture_repeat: How often that, or a file's own, fits a shape or a metre of an endless plane.
+        texture_repeat: How often any texture fits a shape, or a metre of an endless plane.
         opacity: Below 1, what is behind shows through.
         roughness: From 0 for a mirror's finish to 1 for chalk's.
         metallic: 1 for a metal, whose reflections have its colour.

@@ -14,10 +14,13 @@ import trimesh
 
 import jaxsim as js
 
-from . import usd_stages as usd
 from .helpers import output_of, playground, run
 
 PIXELS = np.arange(2 * 4 * 3, dtype=np.uint8).reshape(2, 4, 3) * 10
+CUBE = """#usda 1.0
+(metersPerUnit = 1; upAxis = "Z")
+def Cube "cube" (prepend apiSchemas = ["PhysicsCollisionAPI"]) {}
+"""
 TETRAHEDRON = """mtllib rock.mtl
 usemtl stone
 v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nv 0 0 0.1
@@ -54,7 +57,7 @@ def furnished(tmp_path, write):
             "mesh": m.Mesh(file=folder / "rock.obj", scale=2),
             "urdf": m.URDF(file=write(URDF, "assets/r.urdf"), packages={"p": folder}),
             "mjcf": m.MJCF(file=write(MJCF, "assets/m.xml")),
-            "usd": m.USD(file=write(usd.arm(usd.UNITS[0]), "assets/arm.usda")),
+            "usd": m.USD(file=write(CUBE, "assets/cube.usda")),
             "box": m.Box(size=(0.1, 0.2, 0.1), euler=(5, 0, 0), fixed=True),
             "ellipsoid": m.Ellipsoid(size=(0.1, 0.2, 0.1), fixed=True),
             "cylinder": m.Cylinder(radius=0.1, height=0.1, fixed=True, quat=(1, 1, 0, 0)),

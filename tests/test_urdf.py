@@ -80,11 +80,16 @@ def test_entities_are_not_expanded(value, write):
         body_of(write(text))
 
 
+COMMA_IN_A_LOOK = """<link name="tool"><visual><geometry><sphere radius="0,1"/></geometry>
+  </visual></link>"""
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("</robot>", "", "line 37.*not well-formed"),
         ('value="0.5"', 'value="0,5"', "line 7, in link 'paumé'.*decimal points and no commas"),
+        ('<link name="tool"/>', COMMA_IN_A_LOOK, "line 12.*no commas"),
         ('value="0.5"', 'value="1_0"', "line 7.*decimal points"),
         ('value="0.5"', 'value="-1"', "line 7.*must not be negative"),
         ('value="0.5"', 'value="nan"', "line 7.*finite"),

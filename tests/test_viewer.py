@@ -90,11 +90,15 @@ def until(condition):
     return found
 
 
-def red_column(page):
-    """Where the ball is on the canvas, below viser's notices and beside its panel; or None."""
+def red_columns(page):
+    """Of the red pixels on the canvas, below viser's notices and beside its panel."""
     image = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())), int)[200:, :500]
-    columns = np.nonzero(image[..., 0] > image[..., 1] + 80)[1]
-    return columns.mean() if len(columns) > 100 else None
+    return np.nonzero(image[..., 0] > image[..., 1] + 80)[1]
+
+
+def red_column(page):
+    """Where the ball is, or None."""
+    return columns.mean() if len(columns := red_columns(page)) > 100 else None
 
 
 def press(page, label):
@@ -150,9 +154,11 @@ def test_a_saved_page_plays_with_no_server(page, tmp_path):
 
 @pytest.mark.validate
 def test_a_rollout_plays_in_a_notebook_with_environments_apart(page):
-    scene, shown = rolling(False, n_envs=2, camera_pos=(1, 0, 12)), []
+    view = {"camera_pos": (-12, -1, 3), "camera_lookat": (-1, -1, 0), "realtime_factor": np.inf}
+    scene, shown = rolling(False, n_envs=2, **view), []
+    scene.entities[0].set_dofs_velocity((0, 0.5, 0, 0, 0, 0))
     _, states = js.rollout(
-        scene.model, scene.get_state(), n_steps=5, observe=lambda _, state: state
+        scene.model, scene.get_state(), n_steps=200, observe=lambda _, state: state
     )
     shell = types.SimpleNamespace(
         get_ipython=lambda: types.SimpleNamespace(kernel=True),
@@ -161,7 +167,9 @@ def test_a_rollout_plays_in_a_notebook_with_environments_apart(page):
     with mock.patch.dict(sys.modules, IPython=shell):
         js.show(scene, states)
     page.set_content(shown[0])
-    until(lambda: red_column(page))
+    first = until(lambda: red_column(page))
+    assert np.diff(np.unique(red_columns(page))).max() > 30
+    until(lambda: abs((red_column(page) or first) - first) > 10)
 
 
 @pytest.mark.validate

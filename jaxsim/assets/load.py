@@ -127,6 +127,13 @@ def _with_material(body: RigidBodies, morph: morphs.Morph, material: Rigid | Non
     changes: dict[str, Any] = {} if morph.collision else {"contype": 0, "conaffinity": 0}
     if "friction" in stuff.model_fields_set:
         changes.update(friction=stuff.friction, frictional=True)
+        pairs = [
+            pair.replace(
+                friction=(stuff.friction,) * 2 + pair.friction[2:], condim=max(pair.condim, 3)
+            )
+            for pair in body.contact_pairs
+        ]
+        body = body.replace(contact_pairs=pairs)
     elif material is None and isinstance(morph, morphs.Plane | morphs.Terrain):
         changes.update(friction=0.0, borrows_friction=True)
     return body.replace(geoms=[_with_surface(g, stuff, changes) for g in body.geoms])

@@ -22,9 +22,8 @@ from ..runtime import cache_folder
 from .cached_runs import keep
 from .mesh_file import MeshFile
 from .moments import Moments
-from .rigid_mesh import Convex, RigidMesh, rigid_mesh
+from .rigid_mesh import Convex, RigidMesh, rigid_mesh, with_volume
 
-SHEET = 1e-3  # m
 _MAKERS = ("*mesh*", "appearance", "decomposition", "hulls", "winding", "xml")
 
 
@@ -75,15 +74,11 @@ def _cached(file: MeshFile, kind: str, settings: object, make: Callable[[], Any]
 
 
 def _body(file: MeshFile, scale: np.ndarray, morph: FileMorph, decompose: bool) -> Any:
-    from . import hulls
     from .mesh import read_surface, require_faces
 
     vertices, faces = read_surface(file, scale)
     require_faces(vertices, faces, str(file.path))
-    used = vertices[np.unique(faces)]
-    was_flat = hulls.is_flat(used) and not hulls.is_flat(slab := hulls.slab(used, SHEET))
-    if was_flat:
-        vertices, faces = slab, hulls.outward_faces(hulls.hull_of(slab))
+    vertices, faces, was_flat = with_volume(vertices, faces)
     return rigid_mesh(vertices, faces, str(file.path), morph, decompose), was_flat
 
 

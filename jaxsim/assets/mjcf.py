@@ -1,6 +1,7 @@
 """MJCF files. MuJoCo's own compiler resolves defaults, units and inertias; it steps nothing."""
 
 import itertools
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from .mjcf_support import is_disabled, name_of, remarks, unsupported
 from .mjcf_ties import anchors_to_world, read_ties
 from .mjcf_visuals import read_visuals
 from .rotations import to_matrix
+from .xml import decoded, elements_only
 
 _JOINTS = {int(getattr(mujoco.mjtJoint, f"mjJNT_{kind.name}")): kind for kind in JointType}
 _SLIDES_ONLY = 2  # the value of `body_simple` for which MuJoCo takes a body as a point mass
@@ -77,12 +79,27 @@ def _base(m: Any) -> int:
     return int(m.body_rootid[m.jnt_bodyid[0]]) if m.njnt else min(1, m.nbody - 1)
 
 
+def _parse(path: Path) -> Any:
+    """MuJoCo reads only UTF-8, and chooses its reader by the file's ending."""
+    try:
+        text = decoded(data := path.read_bytes())
+    except OSError as error:
+        raise AssetError(f"{path} cannot be read: {error.strerror}.") from None
+    root = re.match(r"\s*<(\w+)", elements_only(text))
+    if root and root[1] == "robot":
+        raise AssetError(f"{path} is URDF, not MJCF. Load it with morphs.URDF.")
+    if not root or (path.suffix == ".xml" and text.encode(errors="replace") == data):
+        return mujoco.MjSpec.from_file(str(path))
+    name = f"{path}.xml"
+    return mujoco.MjSpec.from_file(name, include={name: text.encode(errors="replace")})
+
+
 def _compile(path: Path, fixed: bool, dynamics: bool) -> tuple[Any, Any, Any]:
     """The spec, the model, and the model as it was before `fixed` took its keyframes."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            spec = mujoco.MjSpec.from_file(str(path))
+            spec = _parse(path)
             if not dynamics:  # the compiler refuses a moving body with no valid mass
                 spec.compiler.boundmass = spec.compiler.boundinertia = 1.0
                 spec.compiler.balanceinertia = True

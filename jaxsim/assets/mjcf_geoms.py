@@ -75,12 +75,12 @@ def read_geoms(
 
     @functools.cache
     def mesh(i: int, decompose: bool) -> Any:
-        from .rigid_mesh import rigid_mesh  # trimesh is slow to import, and most files have no mesh
+        from .rigid_mesh import rigid_mesh, with_volume  # most files have no mesh
 
         vertices = m.mesh_vert[m.mesh_vertadr[i] :][: m.mesh_vertnum[i]].astype(float)
         faces = m.mesh_face[m.mesh_faceadr[i] :][: m.mesh_facenum[i]]
         source = f"{path}: mesh {name_of(m, 'mesh', i)!r}"
-        return rigid_mesh(vertices, faces, source, morph, decompose)
+        return rigid_mesh(*with_volume(vertices, faces)[:2], source, morph, decompose)
 
     def density(g: int, volume: float) -> float:
         own = authored[g]

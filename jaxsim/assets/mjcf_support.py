@@ -30,7 +30,10 @@ def _is_enabled(m: Any, flag: str) -> bool:
 
 def name_of(m: Any, kind: str, index: int) -> str:
     """An element's name, or one made from its kind and index."""
-    return str(getattr(m, kind)(index).name or f"{kind}_{index}")
+    try:
+        return str(getattr(m, kind)(index).name or f"{kind}_{index}")
+    except UnicodeDecodeError as error:  # of an included file, which MuJoCo reads itself
+        return error.object.decode("latin-1")
 
 
 def _among(values: np.ndarray, enum: Any, *names: str) -> np.ndarray:

@@ -16,6 +16,8 @@ from .rotations import to_matrix
 CONCAVITY = 0.04
 HULL_ERROR = 0.0025
 
+SHEET = 1e-3  # m
+
 
 class Convex(NamedTuple):
     hull: Hull
@@ -62,6 +64,16 @@ def _convex(corners: np.ndarray, solid: Moments, origin: np.ndarray, length: flo
         spread=solid.spread / np.outer(size, size),
     )
     return Convex(hull, origin + length * centre, length * size)
+
+
+def with_volume(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """A flat mesh becomes its outline, `SHEET` thick. The last value tells whether it was flat."""
+    from . import hulls
+
+    used = vertices[np.unique(faces)] if len(faces) else vertices
+    if not hulls.is_flat(used) or hulls.is_flat(slab := hulls.slab(used, SHEET)):
+        return vertices, faces, False
+    return slab, hulls.outward_faces(hulls.hull_of(slab)), True
 
 
 def rigid_mesh(

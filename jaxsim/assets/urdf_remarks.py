@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..description import Remark
 from ..errors import JaxsimWarning
-from .xml import Element
+from .xml import DecimalComma, Element
 
 # For each element that is read: its attributes and children that are. "*" is judged by the reader.
 _READ = {
@@ -85,6 +85,8 @@ class Remarks:
 
     def unseen(self, problem: object) -> None:
         """A visual shape, material or texture cannot be read."""
+        if isinstance(problem, DecimalComma):
+            raise problem
         self._looks.append(str(problem))
 
     def _ignored(self, physics: bool) -> list[Remark]:

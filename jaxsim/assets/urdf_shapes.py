@@ -11,10 +11,10 @@ from ..errors import AssetError, listing
 from ..morphs import URDF
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
-from .mesh_cache import SHEET, cached_body, cached_look
+from .mesh_cache import cached_body, cached_look
 from .mesh_file import MeshFile
 from .packages import Finder
-from .rigid_mesh import RigidMesh
+from .rigid_mesh import SHEET, RigidMesh
 from .rotations import from_euler, multiply
 from .urdf_remarks import Remarks
 from .urdf_tree import Node

@@ -64,6 +64,10 @@ def read_xml(path: Path) -> str:
     return elements_only(decoded(data))
 
 
+class DecimalComma(AssetError):
+    """It refuses a file wherever it is, since the file's other numbers are then in doubt."""
+
+
 @dataclass(frozen=True)
 class Element:
     node: Any
@@ -144,10 +148,11 @@ class Element:
         if "$" in text:
             raise self.error(f"{written} holds a xacro expression. {USE_XACRO}")
         if len(values) != count or np.isnan(values).any():
-            raise self.error(
+            error = self.error(
                 f"{written} needs {count} finite number(s), with decimal points"
                 f"{' and no commas' * (',' in text)}, separated by spaces."
             )
+            raise DecimalComma(*error.args) if re.search(r"\d,\d", text) else error
         if np.abs(values).max() > largest:
             raise self.error(f"{written} is past the limit of {largest:g}. Give finite SI values.")
         return values

@@ -1,11 +1,12 @@
 """Settling a scene's options: the user's, then those of its files, then the defaults."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ..description import EntityDescription
-from ..errors import SceneError
+from ..errors import JaxsimWarning, SceneError
 from ..options import SceneOptions
 
 
@@ -23,6 +24,27 @@ def resolve(options: SceneOptions, entities: Sequence[EntityDescription]) -> Sce
                     )
         groups[group] = own.with_defaults(**{name: value for name, (value, _) in supplied.items()})
     return SceneOptions(**groups)
+
+
+def warn_of_imposed_flags(given: SceneOptions, entities: Sequence[EntityDescription]) -> None:
+    """One file's flags hold for the whole scene, which the others' authors did not ask for."""
+    rigid = [entity for entity in entities if entity.solver == "rigid"]
+    moving = [e for e in rigid if e.body.joints and not e.file_options.get("rigid")]
+    losers = {
+        "enable_collision": [e for e in moving if any(geom.collides for geom in e.body.geoms)],
+        "enable_joint_limit": [
+            e for e in moving if any(math.isfinite(x) for j in e.body.joints for x in j.limit)
+        ],
+    }
+    for flag, others in losers.items():
+        files = [e for e in rigid if not e.file_options.get("rigid", {}).get(flag, True)]
+        if files and others and flag not in given.rigid.model_fields_set:
+            warnings.warn(
+                f"The file of {files[0].name!r} turns {flag} off, and so it is off for "
+                f"{others[0].name!r} too. Choose with RigidOptions({flag}=).",
+                JaxsimWarning,
+                stacklevel=4,
+            )
 
 
 def substeps(options: SceneOptions, solver: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The links of a robot whose shapes overlap as it starts, and so are not meant to collide."""
+"""The links of a robot whose shapes overlap by design, and so are not meant to collide."""
 
 import itertools
 
@@ -15,14 +15,17 @@ from ..solvers.rigid.topology import JointType
 DEPTH = 5e-4
 """Shapes overlap if a ball of this diameter fits in both, in metres."""
 
+Links = frozenset[int]
 
-def _link_frames(body: RigidBodies) -> list[tuple[np.ndarray, np.ndarray]]:
+
+def _link_frames(body: RigidBodies, midway: bool) -> list[tuple[np.ndarray, np.ndarray]]:
     frames: list[tuple[np.ndarray, np.ndarray]] = []
     for i, link in enumerate(body.links):
         pos, turn = frames[link.parent] if link.parent >= 0 else (np.zeros(3), np.eye(3))
         pos, turn = pos + turn @ link.pos, turn @ to_matrix(link.quat)
         for joint in (joint for joint in body.joints if joint.link == i):
-            move = np.multiply(joint.axis, joint.start - joint.reference)
+            at = np.mean(joint.limit) if midway and np.isfinite(joint.limit).all() else joint.start
+            move = np.multiply(joint.axis, at - joint.reference)
             if joint.type == JointType.SLIDE:
                 pos = pos + turn @ move
             elif joint.type == JointType.HINGE:
@@ -55,11 +58,19 @@ def _overlap(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(largest_ball.success and 2 * largest_ball.x[3] > DEPTH)
 
 
-def overlapping_links(body: RigidBodies, pairs: list[tuple[Geom, Geom]]) -> set[frozenset[int]]:
-    """Among the links of these pairs of geoms."""
-    frames, points = _link_frames(body), {}
+def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], midway: bool) -> set[Links]:
+    frames, points = _link_frames(body, midway), {}
     for geom in {id(geom): geom for pair in pairs for geom in pair}.values():
         pos, turn = frames[geom.link]
         own = _surface_points(geom) @ to_matrix(geom.quat).T + geom.pos
         points[id(geom)] = own @ turn.T + pos
     return {frozenset((a.link, b.link)) for a, b in pairs if _overlap(points[id(a)], points[id(b)])}
+
+
+def overlapping_links(body: RigidBodies, pairs: list[tuple[Geom, Geom]]) -> set[Links]:
+    """Those that overlap at the start, and with each joint in the middle of its range too.
+
+    The start alone would not do: at zero, a Panda's hand is folded into its forearm.
+    """
+    first = _overlapping(body, pairs, midway=False)
+    return _overlapping(body, [(a, b) for a, b in pairs if {a.link, b.link} in first], midway=True)

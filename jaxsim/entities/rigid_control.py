@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -130,8 +131,8 @@ class RigidControl(Entity):
     def _rated_rows(self, access: Access, dofs_idx_local: Any) -> Rows:
         if access.model.rigid is None or access.model.rigid.dofs.rated_speed is None:
             raise SceneError(
-                "No joint of the scene has a velocity limit, so its solver has none to read or "
-                "set. Give a joint <limit velocity=> in its URDF file."
+                "No joint of the scene has a velocity limit, so its solver has none to set. "
+                "Give a joint <limit velocity=> in its URDF file."
             )
         return access.rows("dofs", dofs_idx_local)
 
@@ -145,6 +146,9 @@ class RigidControl(Entity):
     ) -> Array:
         """The speed beyond which each controller stops driving its joint; infinite for none."""
         access = self._access(envs_idx, state, model)
+        if access.model.rigid is not None and access.model.rigid.dofs.rated_speed is None:
+            own = access.parameter("dofs.damping", access.rows("dofs", dofs_idx_local))
+            return jnp.full_like(own, jnp.inf)
         return access.parameter("dofs.rated_speed", self._rated_rows(access, dofs_idx_local))
 
     def set_dofs_velocity_limit(

@@ -35,7 +35,17 @@ def scale_mass(access: Access, links: range, total: Any) -> Any:
 
 def set_friction(access: Access, geoms: Rows, friction: Any) -> Any:
     value = access.parameter_value(friction, (), "friction", sign="non-negative")
-    return access.set_parameter("geoms.friction", geoms, value, 0)
+    assert access.model.rigid is not None, "the geoms are in the model"
+    own = access.model.rigid.structure
+    pairs = [own.pairs[pair] if pair >= 0 else () for pair, _ in own.listed_pairs]
+    listed = np.flatnonzero([np.isin(pair, geoms).any() for pair in pairs])
+    if not len(listed):
+        return access.set_parameter("geoms.friction", geoms, value, 0)
+
+    def both(of_geoms: Array, of_pairs: Array, new: Array) -> tuple[Array, Array]:
+        return assign(of_geoms, geoms, new), jnp.asarray(of_pairs).at[listed, :2].set(new)
+
+    return access.edit(("geoms.friction", "contact_pairs.friction"), both, value, 0)
 
 
 def _surface_accessors(field: str) -> tuple[Callable[..., Array], Callable[..., Any]]:

@@ -30,6 +30,21 @@ def _followers(entity: Any, query: Query) -> dict[int, tuple[int, int]]:
     return ordered
 
 
+def _warn_of_loops(entity: Any, chosen: np.ndarray) -> None:
+    """A search moves the `chosen` degrees of freedom as if the entity were a tree."""
+    body = entity.desc.body
+    moves = np.vstack([body.topology.moves, np.zeros_like(chosen)]) & chosen  # -1 is the world
+    for weld in body.welds:
+        if weld.active and (moves[weld.first] != moves[weld.second]).any():
+            warnings.warn(
+                f"The search moves joints of {entity.name!r} that the equality {weld.name!r} ties "
+                "into a loop, and does not keep it closed. Leave them out of dofs_idx_local=.",
+                JaxsimWarning,
+                stacklevel=5,
+            )
+            return
+
+
 def freedom_of(
     entity: Any, query: Query, dofs_idx_local: Any, of_use: np.ndarray, limited: bool = True
 ) -> Freedom:
@@ -54,6 +69,7 @@ def freedom_of(
         if leader in moving:
             moving.add(joint)
             following.append((row, joint, leader))
+    _warn_of_loops(entity, chosen)
     q, dof = (query.span(kind).start for kind in ("qs", "dofs"))
     dofs = tuple(np.flatnonzero(chosen).tolist())
     return Freedom(topology, q, dof, dofs, tuple(following), bool(limited))

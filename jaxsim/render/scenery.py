@@ -121,7 +121,7 @@ class Scenery:
     def studio(self) -> Studio:
         vis, paints = self.options.vis, paints_of(self.catalogue.labels, self.finishes)
         labels = zip(self.catalogue.labels, self.finishes)
-        textured = any(label.piece is not None and own.texture is not None for label, own in labels)
+        textured = any(x.kind == ShapeType.MESH and own.texture is not None for x, own in labels)
         sky: Any = linear([vis.background_color or HORIZON, vis.background_color or _ZENITH])
         traced = isinstance(self.options.renderer, RayTracer)
         return self.stored(

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from ..build.carry_over import carry_over
-from ..build.options import substeps
+from ..build.options import substeps, warn_of_imposed_flags
 from ..build.overlap import without_overlap
 from ..build.room import require_room
 from ..build.scene import build_scene
@@ -173,6 +173,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
                 "build, then record to another file."
             )
         require_room(self.desc, n_envs)
+        warn_of_imposed_flags(self._given, self.desc.entities)
         varies = bool(n_envs and having_variants(self.desc.entities))
         as_built, state = build_scene(self.desc, overlapping=keep_state or varies)
         model = as_built

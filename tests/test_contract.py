@@ -140,6 +140,8 @@ def test_derivatives_by_everything_match_finite_differences(case, float64):
         return jnp.asarray(np.nan_to_num(x, posinf=0, neginf=0) * rng.normal(size=x.shape))
 
     direction = jax.tree.map(relative, floats)
+    # Off the kinks where two parameters tie, as do equal frictions of which the larger counts.
+    floats = jax.tree.map(lambda x, way: x + 1e-5 * way, floats, direction)
     gradient = jax.jit(jax.grad(loss))(floats)
     value_and_slope = jax.jit(lambda x: jax.jvp(loss, (x,), (direction,)))
     expected = central_difference(lambda x: value_and_slope(x)[0], floats, direction, 1e-7)

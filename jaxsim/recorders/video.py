@@ -77,7 +77,7 @@ class _Mp4:
         rate = Fraction(fps).limit_denominator(1001)
         self._track: Any = self._file.add_stream(options.codec or "libx264", rate=rate)
         self._spare = ((0, shape[0] % 2), (0, shape[1] % 2), (0, 0))  # encoders need even sides
-        encoder = self._track.codec_context
+        encoder: Any = self._track.codec_context
         encoder.height, encoder.width = (side + side % 2 for side in shape[:2])
         encoder.pix_fmt = "yuv420p"
         if options.bitrate:

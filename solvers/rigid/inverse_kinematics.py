@@ -46,7 +46,8 @@ class Task(Static):
     @property
     def rows(self) -> np.ndarray:
         """(links, 6): the errors that count. To align one axis is to turn about the other two."""
-        turns = self.axes.any(axis=1, keepdims=True) & (~self.axes | self.axes.all(1)[:, None])
+        every = self.axes.all(axis=1, keepdims=True)
+        turns = self.axes.any(axis=1, keepdims=True) & (~self.axes | every)
         return np.concatenate([np.array(self.wanted)[:, :3], turns], axis=1)
 
 

@@ -1,6 +1,17 @@
 """jaxsim: a differentiable physics simulator in pure JAX."""
 
-from . import force_fields, materials, morphs, options, recorders, renderers, sensors, surfaces
+from . import (
+    envs,
+    force_fields,
+    materials,
+    morphs,
+    optim,
+    options,
+    recorders,
+    renderers,
+    sensors,
+    surfaces,
+)
 from .description import SceneDescription
 from .errors import (
     AssetError,
@@ -12,16 +23,20 @@ from .errors import (
 )
 from .io.difference import state_diff
 from .io.states import state_from_bytes, state_to_bytes
+from .io.training import load_tree, save_tree
+from .optim.gradient_check import check_gradient
 from .runtime import init
 from .scene.rollouts import save_trajectory
 from .scene.scene import Scene
 from .scene.trajectory import Trajectory
 from .scene.values import with_values
 from .sim.check import check
+from .sim.hosts import gather
 from .sim.model import Model
 from .sim.rollout import rollout, scan
 from .sim.state import SimState
 from .sim.step import step
+from .sim.tangent import TangentSpace, linearize
 from .sim.trees import broadcast, combine, partition, randomize, reset, states_equal, take
 from .solvers.core.status import Status
 from .solvers.fem.state import FEMSolverState
@@ -53,6 +68,14 @@ __all__ = [
     "Status",
     "Trajectory",
     "broadcast",
+    "TangentSpace",
+    "linearize",
+    "envs",
+    "optim",
+    "check_gradient",
+    "gather",
+    "load_tree",
+    "save_tree",
     "check",
     "combine",
     "force_fields",

@@ -47,8 +47,8 @@ class SimOptions(Frozen):
         stiffness_headroom: How many times stiffer or more viscous a material may be made after the
             build, before a chosen count of substeps is too few.
         gravity: In m/s^2.
-        requires_grad: Marks a scene as meant for gradients, as `scene.requires_grad`. `jax.grad`
-            works either way, on the same physics.
+        requires_grad: Whether the scene remembers its steps since the last reset, for
+            `scene.backward`. `jax.grad` works either way, on the same physics.
         check_status: Whether `Scene.step` raises `SimulationError` when an environment fails.
     """
 

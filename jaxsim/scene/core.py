@@ -1,5 +1,6 @@
 """Build, then step, or take the model and state and go on without it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -53,6 +54,7 @@ from .replay import Replay
 from .sensing import SceneSensing
 from .sights import SceneSights
 from .solvers import HasSolvers, Simulator
+from .tape import Gradients, Tape
 
 
 class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData):
@@ -105,7 +107,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         self._callbacks = Callbacks(self._world)
         self._recorders: list[Recorder] = []
         self._replay: tuple[Replay, Model, SimState] | None = None  # and what it last left here
-        self._packer = Packer()
+        self._packer, self._tape = Packer(), Tape()
         self._tracker = RateTracker(given.profiling.FPS_tracker_alpha)
         self.envs_offset = np.zeros((1, 3))
         self.sim = Simulator(self._world, self._entities)
@@ -203,6 +205,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         world.start(model if keep_state else as_built, state, initial, self._uids)
         world.set_model(model)
         self._as_built, self._stale = as_built, False
+        self._tape.clear()
         self._tracker = RateTracker(self._options.profiling.FPS_tracker_alpha)
         return world.model, world.state
 
@@ -213,6 +216,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
             self.viewer.stop()
         self.visualizer = Visualizer(self._world)
         self._world.destroy()
+        self._tape.clear()
         self._sensors.clear()
         self._entities.clear()
         self._fields.clear()
@@ -271,6 +275,8 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         self._replay = (replay, model, state) if replay else None
         if replay:
             replay.after_step()
+        if self._options.sim.requires_grad:
+            self._tape.note(model, before, state)
         for camera in self.visualizer.cameras:
             camera._stepped(before, state)
         if self._recorders:
@@ -280,6 +286,20 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
             check(state)
         if self.show_FPS and (line := self._tracker.tick(self.n_envs)):
             print(line, flush=True)
+
+    def backward(self, loss_fn: Callable[[Model, SimState], Any]) -> Gradients:
+        """`loss_fn(model, state)` now, and its gradients through the steps since the last reset.
+
+        It needs `SimOptions(requires_grad=True)`, and changes nothing. What setters were given
+        between steps counts as constant, so a feedback law in the loop is not differentiated.
+        """
+        if not self._options.sim.requires_grad:
+            raise SceneError(
+                "The scene remembers no steps. Give it SimOptions(requires_grad=True)."
+            )
+        self._require_fresh()
+        tools = {entity.name for entity in self._entities if entity.desc.is_tool}
+        return self._tape.backward(loss_fn, self._world.model, self._world.state, tools)
 
     # State.
 
@@ -293,6 +313,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         """Make `state` current, its time included."""
         if not self._world.take_back(state):
             self._world.set_state(inputs.checked_state(state, self._world.state))
+        self._tape.clear()
 
     def reset(self, state: SimState | None = None, envs_idx: Any = None) -> None:
         """Put all environments, or some, in the initial state. A given `state` becomes that."""
@@ -300,6 +321,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         initial = self._world.initial if state is None else inputs.checked_state(state, current)
         if envs_idx is None:
             self._world.set_state(initial, initial)
+            self._tape.clear()
             return
         if current.n_envs is None:
             raise SceneError("envs_idx needs a batch. Build with n_envs=, or leave envs_idx out.")
@@ -316,6 +338,7 @@ class SceneCore(SceneSights, SceneSensing, SceneDrawing, HasSolvers, HasUserData
         """Take these exactly as they are, with no output recomputed."""
         inputs.checked_state(state, self._world.state)
         self._world.put(model, state, initial)
+        self._tape.clear()
         self._replay = (replay, model, state) if replay else None
 
     def get_time(self, envs_idx: Any = None) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..errors import SceneError, SimulationError, listing
 from ..solvers.core.status import Status
+from .hosts import gather
 from .state import SimState
 from .values import is_traced
 
@@ -59,7 +60,7 @@ def check(state: SimState) -> None:
     """Raise `SimulationError` if any environment has failed. A stack of states works too."""
     if is_traced(state.status):
         raise SceneError("js.check cannot run under jit or vmap. Return the state, then check it.")
-    status = np.asarray(state.status)
+    status = np.asarray(gather(state.status))
     if not status.any():
         return
     lines = []

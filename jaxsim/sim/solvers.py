@@ -35,6 +35,7 @@ class Solver(NamedTuple):
     is_sound: Callable[[Any], Array]  # false after a blow-up
     frozen: Callable[[Any], Any]  # the state to keep in place of one that blew up
     rows: Mapping[str, str]  # field -> the kind of row along its first axis; the innermost counts
+    motion: tuple[str, ...]  # the fields of its state that a step carries on, for tangents
     march: Any = None  # `step` taken apart, for a solver that can be coupled
     refresh: Callable[[Any, Any], Any] = lambda model, state: state  # recomputes its outputs
     outputs_depend_on: Callable[[Any], Any] = lambda model: ()  # the parameters that this reads
@@ -51,6 +52,7 @@ _PARTICLE_ROWS = {
 SOLVERS = {
     "rigid": Solver(
         state_type=state.RigidSolverState,
+        motion=("qpos", "qvel", "activation"),
         derive=forward.derive,
         step=step.step,
         is_sound=state.is_sound,
@@ -74,6 +76,7 @@ SOLVERS = {
     ),
     "mpm": Solver(
         state_type=mpm_state.MPMSolverState,
+        motion=("pos", "vel", "C", "F", "plastic", "shear"),
         derive=mpm_step.derive,
         step=mpm_step.step,
         march=mpm_step.march,
@@ -90,6 +93,7 @@ SOLVERS = {
     ),
     "fem": Solver(
         state_type=fem_state.FEMSolverState,
+        motion=("pos", "vel", "support"),
         derive=fem_step.derive,
         step=fem_step.step,
         march=fem_step.march,
@@ -104,6 +108,7 @@ SOLVERS = {
     ),
     "pbd": Solver(
         state_type=pbd_state.PBDSolverState,
+        motion=("pos", "vel"),
         derive=pbd_step.derive,
         step=pbd_step.step,
         march=pbd_step.march,
@@ -120,6 +125,7 @@ SOLVERS = {
     ),
     "sph": Solver(
         state_type=sph_state.SPHSolverState,
+        motion=("pos", "vel", "density", "pressure"),
         derive=sph_step.derive,
         step=sph_step.step,
         march=sph_step.march,
@@ -129,6 +135,7 @@ SOLVERS = {
     ),
     "smoke": Solver(
         state_type=smoke_state.SmokeSolverState,
+        motion=("vel", "density"),
         derive=smoke_step.derive,
         step=smoke_step.step,
         is_sound=smoke_state.is_sound,
@@ -140,6 +147,7 @@ SOLVERS = {
     ),
 }
 SOLVERS["kinematic"] = SOLVERS["rigid"]._replace(
+    motion=(),
     derive=lambda model, dt, gravity: None,
     step=lambda model, _, state, n, pull: (state, jnp.int32(0)),
 )

@@ -20,6 +20,7 @@ from .prepared import Prepared, prepare
 from .sensors import readings
 from .solvers import PARTS, SOLVERS, row_kind
 from .state import SimState, check_pair
+from .watching import is_watched, watched
 
 
 def _tick(state: SimState, dt: Array) -> SimState:
@@ -123,4 +124,4 @@ def step(model: Model, state: SimState, *, devices: Devices = None) -> SimState:
     """
     check_steppable(model, state)
     mesh = choose_mesh(state.n_envs, devices)
-    return _step(prepare(model, mesh), state, mesh)
+    return _step(prepare(model, mesh), watched(state) if is_watched() else state, mesh)

@@ -1,0 +1,13 @@
+"""Progress bars."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def bar(total: int | None, label: str, wanted: bool) -> Any:
+    """It shows in a terminal or a notebook, and stays out of logs."""
+    in_notebook = hasattr(getattr(sys.modules.get("IPython"), "get_ipython", bool)(), "kernel")
+    shown = wanted and (in_notebook or sys.stderr.isatty())
+    return tqdm(total=total, desc=label, disable=not shown, postfix="compiling")

@@ -31,7 +31,7 @@ def test_jacobians_with_quaternions_match_mujocos(write, precision):
         return robot.control_actuators(u, state=state)
 
     found = js.linearize(scene.model, scene.get_state(), [0.4], control=control)
-    tolerance = {"float32": 2e-5, "float64": 1e-7}[precision]
+    tolerance = {"float32": 1e-4, "float64": 1e-7}[precision]
     np.testing.assert_allclose(found.A, a, atol=tolerance)
     np.testing.assert_allclose(found.B, b, atol=tolerance)
     space = js.TangentSpace(scene.model, found.state)

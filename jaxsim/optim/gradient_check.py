@@ -147,7 +147,7 @@ def check_gradient(
             continue
 
         def along(h: float, i: int = i, own: Any = own, way: Any = way) -> float:
-            moved = jax.device_put((own + h * way).astype(own.dtype), leaves[i].sharding)
+            moved = jnp.asarray(own + h * way, own.dtype)
             return float(plain(with_leaves(floats, [*leaves[:i], moved, *leaves[i + 1 :]])))
 
         name = f"x{jax.tree_util.keystr(path)}"

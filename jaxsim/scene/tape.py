@@ -26,7 +26,7 @@ class Gradients(NamedTuple):
     Attributes:
         loss: The value.
         controls: By entity and field, such as `["arm"]["dofs_target"]`, with an axis of steps first.
-        state: By the state that the first step began from.
+        state: By the state that the first step began from, less its controls.
         model: By the model.
     """
 
@@ -133,7 +133,7 @@ class Tape:
                 rows.append([np.asarray(leaves[i])[own_rows] for i, own_rows in places.values()])
                 for i, own_rows in places.values():  # each step has its own, as if it were set anew
                     leaves[i] = leaves[i].at[own_rows].set(0)
-                slope = _passed_on(with_leaves(by_state, leaves), given, left)
+                slope = _passed_on(by_state := with_leaves(by_state, leaves), given, left)
         controls: dict[str, dict[str, Array]] = {}
         for (name, field), column in zip(places, zip(*reversed(rows))):
             if column[0].size:

@@ -61,6 +61,7 @@ def test_values_and_gradients_survive_padding(slider, n_envs, n_steps, devices):
     np.testing.assert_allclose(slopes[2], expected[-1].sum(), rtol=1e-4)
 
 
+@pytest.mark.validate
 def test_a_training_loop_over_devices(slider):
     scene, body = slider(8)
     spread_over = 2 if jax.default_backend() == "cpu" else 1
@@ -88,6 +89,7 @@ def test_a_training_loop_over_devices(slider):
     np.testing.assert_allclose(values, [1, 0.6**2, 0.6**4], rtol=1e-4)
 
 
+@pytest.mark.validate
 def test_a_rollout_inside_the_callers_own_shard_map(slider):
     scene, body = slider(16)
 

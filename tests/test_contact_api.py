@@ -97,6 +97,7 @@ VARIANTS = [
 MASSES = np.array([4 / 3 * np.pi * 0.125, 0.4, np.pi * 0.9 * 0.14])
 
 
+@pytest.mark.validate
 def test_each_environment_gets_one_variant(tmp_path):
     scene, _, thing = built((Plane(),), (VARIANTS,), n_envs=7)
     which = [0, 0, 0, 1, 1, 2, 2]

@@ -183,6 +183,7 @@ def test_blocks_give_the_motion_and_the_gradient_of_one_dense_matrix(law, float6
     jax.clear_caches()
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("shape", ["box", long("ell")])
 def test_a_snapshot_in_the_middle_of_a_blow_goes_on_bit_for_bit(shape, tmp_path):
     bars = [((0.1, 0.1, 0.05), (0, 0, -0.025)), ((0.05, 0.1, 0.05), (-0.025, 0, 0.025))]

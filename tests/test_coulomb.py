@@ -67,6 +67,7 @@ def stack(n, **rigid):
     return scene_of(Plane(), *cubes, **rigid)
 
 
+@pytest.mark.validate
 def test_a_stack_of_ten_stands_until_it_is_pushed(precision, record_property):
     scene, top = stack(10)
     start = scene.get_state().rigid.links_pos
@@ -87,6 +88,7 @@ def test_too_small_a_buffer_is_reported():
         scene.step()
 
 
+@pytest.mark.validate
 def test_a_box_rests_on_one_a_hundredth_of_its_mass(precision):
     scene, heavy = scene_of(Plane(), cube(), cube(pos=(0.01, 0.005, 0.16), euler=(0, 0, 20)))
     heavy.set_mass(100.0)
@@ -132,6 +134,7 @@ def test_a_grip_of_twice_the_needed_force_holds_and_a_weak_one_slips(write, prec
     assert held.get_vel()[2] == pytest.approx(-0.2 * G * 0.05, rel=0.02)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("restitution", [1.0, long(0.0)])
 def test_a_fast_ball_stays_within_thin_walls(restitution):
     walls = [

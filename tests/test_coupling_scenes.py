@@ -86,6 +86,7 @@ def mean_force(scene, entity, n_steps=20):
     return np.mean(forces, axis=(0,)).sum(axis=0)
 
 
+@pytest.mark.validate
 @pytest.mark.float32_first
 @pytest.mark.parametrize("kind", [long("mpm"), "fem", long("pbd")])
 def test_a_soft_body_weighs_on_a_link_and_through_it_on_the_floor(kind, precision, record_property):

@@ -86,6 +86,7 @@ RECORDER = """
 """
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("trials", [3, pytest.param(50, marks=pytest.mark.validate)])
 def test_a_killed_recording_opens_and_loses_at_most_a_second(tmp_path, trials, record_property):
     rng, worst, scene = np.random.default_rng(trials), 0.0, playground()[0]

@@ -193,6 +193,7 @@ def test_a_hanging_bar_of_two_stiffnesses_has_the_stress_of_its_weight(solver):
     assert body.get_vel()[2] == pytest.approx(-G * 0.05, rel=0.02)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("integrator", ["explicit", long(None)])
 @pytest.mark.usefixtures("optimised")
 def test_damped_fem_and_mpm_balls_fall_as_a_rigid_one(integrator):

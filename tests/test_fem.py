@@ -19,6 +19,7 @@ IMPLICIT = {"integrator": "implicit"}
 CUBE = js.morphs.Box(size=(0.1, 0.1, 0.1), resolution=4)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("young", [1e6, 3e6, 3e9])
 def test_a_dropped_box_lands_and_keeps_its_volume_at_default_options(young):
     scene = js.Scene()

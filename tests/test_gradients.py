@@ -106,6 +106,7 @@ def test_float32_is_finite_at_rest_at_zero_spin_and_at_exact_touch(write):
         assert all_finite(slopes) and state.status == 0 and np.abs(slopes[1].rigid.qvel).max() > 0
 
 
+@pytest.mark.validate
 def test_a_ball_in_the_air_passes_its_position_on():
     ball = js.morphs.Sphere(radius=0.1, pos=(0, 0, 3))
     scene, ball = scene_of(js.morphs.Plane(), ball, dt=0.005)

@@ -17,6 +17,7 @@ G = 9.81
 TRAY = domain((-0.25, -0.25, 0), (0.25, 0.25, 0.3), 48)
 
 
+@pytest.mark.validate
 def test_a_sand_pile_is_steeper_for_a_larger_friction_angle_and_stays_put(record_property):
     column = js.morphs.Cylinder(radius=0.06, height=0.12, pos=(0, 0, 0.06))
     scene, sand = soft_scene(column, MPM.Sand(E=1e5, sampler="random"), mpm=TRAY)
@@ -33,6 +34,7 @@ def test_a_sand_pile_is_steeper_for_a_larger_friction_angle_and_stays_put(record
     assert np.all(np.diff(slopes) > 2)
 
 
+@pytest.mark.validate
 def test_dough_keeps_its_dent_and_its_volume():
     lump = js.morphs.Box(size=(0.12, 0.12, 0.08), pos=(0, 0, 0.04))
     scene, dough = soft_scene(lump, MPM.ElastoPlastic(E=1e5), mpm=TRAY)
@@ -119,6 +121,7 @@ def test_several_materials_meet_on_one_grid(float64):
     assert np.all(np.diff([body.get_com()[0] for body in bodies]) > 0)
 
 
+@pytest.mark.validate
 def test_particles_that_are_off_have_no_effect():
     whole, half = (
         js.morphs.Box(size=(x, 0.0625, 0.0625), pos=(0.125 - x / 2, 0, 0.04))
@@ -146,6 +149,7 @@ def test_particles_that_are_off_have_no_effect():
     )
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("with_gradient", [False, long(True)])
 def test_the_size_of_the_stored_grid_changes_nothing(with_gradient, float64):
     """Two halves are set ever further apart, so that each size of array serves."""

@@ -145,6 +145,7 @@ def crossings(points, faces):
     return np.count_nonzero(apart & inside & (np.abs(size) > 1e-9))
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(("resolution", "speed"), [((4, 20), 0), long((10, 30), 4)])
 def test_cloth_that_folds_onto_itself_does_not_pass_through(resolution, speed):
     sheet = Sheet(
@@ -217,6 +218,7 @@ def test_a_squashed_solid_keeps_its_volume():
     assert jelly.get_mass() == pytest.approx(1.0, rel=1e-5)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
     "material", [PBD.Liquid(), long(PBD.Particle(friction=0.8))], ids=["liquid", "grains"]
 )

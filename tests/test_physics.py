@@ -62,6 +62,7 @@ def test_a_tumbling_box_keeps_its_angular_momentum_to_the_order(integrator, orde
     np.testing.assert_allclose(np.log2(np.divide(errors[:-1], errors[1:])), order, atol=0.15)
 
 
+@pytest.mark.float32_first
 def test_colliding_balls_keep_their_momentum(precision):
     scene, small = scene_of(
         Sphere(radius=0.1), Sphere(radius=0.07, pos=(0.3, 0.05, 0)), gravity=(0, 0, 0)
@@ -75,6 +76,7 @@ def test_colliding_balls_keep_their_momentum(precision):
     np.testing.assert_allclose(after, before, atol=1e-5 if precision == "float32" else 1e-12)
 
 
+@pytest.mark.float32_first
 def test_a_sliding_ball_ends_up_rolling_at_five_sevenths(precision):
     ball = Sphere(radius=0.2, pos=(0, 0, 0.2))
     scene, ball = scene_of(Plane(), ball, material=js.materials.Rigid(friction=0.3), dt=0.002)
@@ -89,6 +91,7 @@ def test_a_sliding_ball_ends_up_rolling_at_five_sevenths(precision):
     assert ball.get_pos()[2] == pytest.approx(0.2, abs=1e-3)
 
 
+@pytest.mark.validate
 def test_every_shape_comes_to_rest_on_a_plane(tmp_path):
     trimesh.creation.cylinder(0.1, 0.1, sections=12).export(tmp_path / "prism.stl")
     apart = {"contype": 1, "conaffinity": 0, "pos": (0, 0, 0.2), "euler": (10, 5, 0)}

@@ -160,6 +160,7 @@ def test_joint_states(tmp_path):
         joint_states(scene, "hoper")
 
 
+@pytest.mark.float32_first
 @pytest.mark.parametrize("cone", ["pyramidal", "elliptic"])
 def test_contact_forces_hold_a_box_on_a_slope(cone, precision):
     gravity = np.array([1.0, 2.0, -9.0])

@@ -194,6 +194,7 @@ def test_a_doubled_floor_warns():
         scene_of(Plane(), HOPPER)
 
 
+@pytest.mark.validate
 def test_iterations_and_tolerance_bound_the_solve():
     results = []
     for options in ({}, {"iterations": 1}, {"tolerance": 10.0}):

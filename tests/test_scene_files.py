@@ -103,6 +103,7 @@ def test_a_missing_visual_mesh_warns(furnished):
     assert not scene.add_entity(morph.replace(visualization=False)).vgeoms
 
 
+@pytest.mark.validate
 def test_a_checkpoint_goes_on_where_no_asset_exists_and_reads_nothing_else(furnished, tmp_path):
     scene, folder = furnished
     scene.build()

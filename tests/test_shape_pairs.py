@@ -52,6 +52,7 @@ def all_pairs(write, law, tilt=0.0):
     return scene_of(js.morphs.MJCF(file=path), contact_model=law)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("law", ["coulomb", long("mujoco")])
 @pytest.mark.float32_first
 def test_each_comes_to_rest_on_the_other(write, law, precision, record_property):

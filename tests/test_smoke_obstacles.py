@@ -58,6 +58,7 @@ def test_a_ball_that_starts_to_move_makes_a_dipole(res, record_property):
     assert np.abs(smoke.get_divergence()).max() < 1e-4 * 0.1 * res
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
     ("height", "euler"), [(0.5, (0, 0, 0)), (0.53, (0, 0, 0)), (0.55, (25, 20, 0))]
 )

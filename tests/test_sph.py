@@ -21,6 +21,7 @@ TIMES = (0.41, 0.84, 1.19, 1.43, 1.63, 1.83, 1.98, 2.20, 2.32, 2.51, 2.65, 2.83,
 FRONTS = (1.11, 1.22, 1.44, 1.67, 1.89, 2.11, 2.33, 2.56, 2.78, 3.0, 3.22, 3.44, 3.67, 3.89, 4.11)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
     ("solver", "most"),
     [("WCSPH", 0.03), long("DFSPH", 0.01)],
@@ -91,6 +92,7 @@ def test_with_free_slip_a_channel_slides_as_one():
     np.testing.assert_allclose(oil.get_particles_vel()[:, 0], 0.6, rtol=1e-3)
 
 
+@pytest.mark.float32_first
 @BOTH
 def test_free_drops_keep_their_momentum(solver, precision, record_property):
     """Two liquids collide, with viscosity and surface tension."""

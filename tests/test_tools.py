@@ -35,6 +35,7 @@ def rotation(wxyz):
     return Rotation.from_quat(np.asarray(wxyz, float), scalar_first=True)
 
 
+@pytest.mark.validate
 @pytest.mark.float32_first
 @pytest.mark.parametrize(
     "rigid",

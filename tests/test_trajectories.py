@@ -201,6 +201,7 @@ def test_the_states_of_a_jitted_rollout_are_saved(path, n_envs, capsys):
     assert status == 1 and "Frame 7 is the first" in text and "'ball' qvel" in text
 
 
+@pytest.mark.validate
 def test_memory_stays_flat(path, tmp_path):
     scene, _, ball = playground()
     scene.start_recording(TrajectoryFile(path))

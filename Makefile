@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering
+.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -39,6 +39,9 @@ benchmark-loading: $(VENV)/.has-examples
 
 benchmark-rendering: $(VENV)/.has-examples
 	$(BIN)/python -m benchmarks.rendering $(ARGS)
+
+benchmark-learning: $(VENV)/.has-examples
+	$(BIN)/python -m benchmarks.learning $(ARGS)
 
 benchmark-files: $(VENV)/.has-benchmark
 	$(BIN)/python -m benchmarks.files $(ARGS)

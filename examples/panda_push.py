@@ -56,10 +56,12 @@ def task(seed):
     return scene, box, goal, problem, np.zeros((ROWS, 7))
 
 
+SEARCH = {"iterations": 150, "starts": 2, "spread": 0.01}
 SPLINE = js.optim.Spline(4, degree=2)
 DESCENT = js.optim.Shooting(
     optax.chain(
-        optax.clip_by_global_norm(0.3), optax.adam(optax.cosine_decay_schedule(0.008, 150, 0.1), 0.8)
+        optax.clip_by_global_norm(0.3),
+        optax.adam(optax.cosine_decay_schedule(0.008, 150, 0.1), 0.8),
     ),
     spline=SPLINE,
 )
@@ -68,13 +70,15 @@ DESCENT = js.optim.Shooting(
 def main(picture="panda_push.png", seed=0):
     js.init()
     scene, box, goal, problem, guess = task(int(seed))
-    solution = js.optim.solve(problem, DESCENT, guess, iterations=150, starts=2, spread=0.01, seed=int(seed))
+    solution = js.optim.solve(problem, DESCENT, guess, seed=int(seed), **SEARCH)
     states = problem.rollout(solution.controls)
     before, after = (np.linalg.norm(x[:2] - goal) for x in (BOX, box.get_pos(state=states)[-1]))
     print(f"The box starts {before:.4f} m from its goal, and ends {after:.4f} m from it.")
 
     scene.draw_debug_sphere((*goal, 0.075), 0.012, (0.1, 0.7, 0.2, 1))
-    camera = scene.add_camera(res=(360, 360), pos=(1, -0.9, 0.6), lookat=(0.45, 0, 0.15), debug=True)
+    camera = scene.add_camera(
+        res=(360, 360), pos=(1, -0.9, 0.6), lookat=(0.45, 0, 0.15), debug=True
+    )
     figure = Figure((12, 3.2), layout="constrained")
     *views, curve = figure.subplots(1, 4)
     for view, row in zip(views, (0, ROWS // 2, ROWS - 1)):

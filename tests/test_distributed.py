@@ -18,12 +18,17 @@ N_ENVS = 7  # which does not divide by four devices
 def training(devices):
     """The tree that a loop carries, and one iteration on it."""
     env, key = js.envs.CartPole(), jax.random.key(0)
-    first = {"weights": 0.1 * jax.random.normal(key, (5, 1)), "episode": env.reset(key, N_ENVS, devices=devices)}
+    first = {
+        "weights": 0.1 * jax.random.normal(key, (5, 1)),
+        "episode": env.reset(key, N_ENVS, devices=devices),
+    }
 
     @jax.jit
     def improve(tree):
         def loss(weights):
-            episode, steps = env.unroll(tree["episode"], lambda seen, _: seen @ weights, n_steps=8, devices=devices)
+            episode, steps = env.unroll(
+                tree["episode"], lambda seen, _: seen @ weights, n_steps=8, devices=devices
+            )
             return -steps.reward.mean(), episode
 
         (value, episode), slope = jax.value_and_grad(loss, has_aux=True)(tree["weights"])
@@ -68,4 +73,6 @@ def test_two_processes_give_the_loss_and_the_gradient_of_one(tmp_path, record_pr
     error = max(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs)
     record_property("relative error", error)
     assert error < 1e-5
-    np.testing.assert_allclose(found[0]["episode"].observation, expected[0]["episode"].observation, atol=1e-4)
+    np.testing.assert_allclose(
+        found[0]["episode"].observation, expected[0]["episode"].observation, atol=1e-4
+    )

@@ -2,6 +2,9 @@
 
 The actor descends the gradient of a short rollout's reward, through the simulator. A critic
 stands for all that comes after it, and learns from the same rollout.
+
+One impact can make an environment's gradient a thousand times the others'. So the gradient is first
+taken by the actions, cut down in each environment, and only then carried on to the weights.
 """
 
 import jax
@@ -9,15 +12,15 @@ import jax.numpy as jnp
 import networks as nets
 import optax
 
-DISCOUNT, DECAY, HORIZON, N_ENVS, ITERATIONS = 0.97, 0.95, 16, 32, 1500
+DISCOUNT, DECAY, HORIZON, N_ENVS, ITERATIONS = 0.95, 0.95, 8, 64, 800
 
 
 def learner(env, key, n_envs, iterations):
     """All that training carries, and the function that improves it once."""
-    rate = optax.linear_schedule(2e-3, 1e-4, iterations)
+    rate = optax.linear_schedule(5e-3, 3e-4, iterations)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate, b1=0.7, b2=0.95))
-    fitter = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(1e-3, b1=0.7, b2=0.95))
-    first = nets.new_learner(env, key, n_envs, log_spread=-1.0)
+    fitter = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(2e-3, b1=0.7, b2=0.95))
+    first = nets.new_learner(env, key, n_envs, log_spread=-0.5)
     first["target"], first["critic_memory"] = first["critic"], fitter.init(first["critic"])
     first["actor_memory"] = optimiser.init(first["actor"])
 
@@ -26,17 +29,23 @@ def learner(env, key, n_envs, iterations):
         noise = jax.random.normal(keys[0], (HORIZON, n_envs, env.n_actions))
         statistics = old["statistics"]
 
-        def actor_loss(actor):
-            def policy(observation, noise):
-                return jnp.tanh(nets.action(actor, statistics, observation, noise))
+        def policy(observation, x):
+            return jnp.tanh(nets.action(old["actor"], statistics, observation, x[0]) + x[1])
 
-            episode, steps = env.unroll(old["episode"], policy, noise)
+        def loss(shifts):
+            episode, steps = env.unroll(old["episode"], policy, (noise, shifts))
             values = nets.value(old["target"], statistics, steps.next_observation)
             returns = nets.lambda_returns(steps, values, DISCOUNT, 1.0)
             begins = jnp.roll(steps.terminated | steps.truncated, 1, axis=0).at[0].set(True)
-            return -jnp.sum(returns * begins) / returns.size, (episode, steps, values)
+            return -jnp.sum(returns * begins), (episode, steps, values)
 
-        slope, (episode, steps, values) = jax.grad(actor_loss, has_aux=True)(old["actor"])
+        by_actions, (episode, steps, values) = jax.grad(loss, has_aux=True)(jnp.zeros_like(noise))
+        sizes = jnp.sqrt(jnp.sum(by_actions**2, axis=(0, 2), keepdims=True))
+        by_actions *= jnp.minimum(1, 0.5 * jnp.median(sizes) / (sizes + 1e-12))
+        acting = jax.vjp(
+            lambda x: nets.action(x, statistics, steps.observation, noise), old["actor"]
+        )
+        (slope,) = acting[1](by_actions)
         change, actor_memory = optimiser.update(slope, old["actor_memory"])
 
         def critic_loss(critic, observations, returns):

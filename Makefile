@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test validate lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning
+.PHONY: demo test validate notebooks lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -12,6 +12,10 @@ test: $(VENV)/.has-test
 
 validate: $(VENV)/.has-test .venv-corpus/.installed
 	JAXSIM_VALIDATE=1 $(BIN)/python -m pytest -n auto --dist loadfile -m "" $(ARGS)
+	$(if $(ARGS),,$(MAKE) notebooks)
+
+notebooks: $(VENV)/.has-test
+	$(BIN)/python -m pytest --nbmake --nbmake-timeout 1200 notebooks
 
 lint: $(VENV)/.has-lint $(VENV)/.has-examples
 	$(BIN)/ruff check .

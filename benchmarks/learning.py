@@ -81,8 +81,8 @@ def planning(seeds, folder):
     methods = {
         "gradient descent": (panda_push.DESCENT, panda_push.SEARCH),
         "MPPI": (
-            js.optim.MPPI(samples=32, noise=0.03, spline=panda_push.SPLINE),
-            {"iterations": 60},
+            js.optim.MPPI(samples=24, noise=0.03, spline=panda_push.SPLINE),
+            {"iterations": 40},
         ),
     }
     for seed in seeds:

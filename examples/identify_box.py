@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 import jaxsim as js
 
 STEPS, DT, NOISE = 400, 0.005, 2e-3
-XML = """<mujoco><option timestep="{dt}" cone="elliptic"/><default><geom friction="{friction}"/></default>
+XML = """<mujoco><option timestep="{dt}" cone="elliptic"/>
+  <default><geom friction="{friction}"/></default>
   <worldbody><geom type="plane" size="0 0 1"/><body pos="0 0 0.03"><freejoint/>
   <geom type="box" size="0.15 0.15 0.03" mass="{mass}"/></body></worldbody></mujoco>"""
 

@@ -30,7 +30,7 @@ def task(seed):
     robot = scene.add_entity(arm, js.materials.Rigid(friction=0.3))
     scene.build()
     robot.set_dofs_kp((4000, 4000, 3000, 3000, 500, 500, 200, 400, 400))
-    robot.set_dofs_kv((200, 200, 150, 150, 20, 20, 5, 20, 20))
+    robot.set_dofs_kv((200, 200, 100, 100, 20, 20, 5, 20, 20))
     robot.set_qpos((0, 0.3, 0, -2.5, 0, 2.8, 0.8, 0.015, 0.015))
     tip = robot.get_link("panda_hand_tcp")
     home = robot.inverse_kinematics(tip, BOX - (0.09, 0, 0.005), (0, 1, 0, 0))
@@ -56,12 +56,12 @@ def task(seed):
     return scene, box, goal, problem, np.zeros((ROWS, 7))
 
 
-SEARCH = {"iterations": 150, "starts": 2, "spread": 0.01}
+SEARCH = {"iterations": 100, "starts": 2, "spread": 0.01}
 SPLINE = js.optim.Spline(4, degree=2)
 DESCENT = js.optim.Shooting(
     optax.chain(
         optax.clip_by_global_norm(0.3),
-        optax.adam(optax.cosine_decay_schedule(0.008, 150, 0.1), 0.8),
+        optax.adam(optax.cosine_decay_schedule(0.008, 100, 0.1), 0.8),
     ),
     spline=SPLINE,
 )

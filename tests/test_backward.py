@@ -36,7 +36,7 @@ def test_backward_equals_the_gradient_of_a_rollout(n_envs, float64):
     found, (floats, rest) = scene.backward(loss), js.partition((model, start))
     value, (by_forces, (by_model, by_start)) = jax.value_and_grad(whole, (0, 1))(forces, floats)
     wrench = by_start.rigid.links_wrench
-    assert_close(found.controls[ball.name]["links_wrench"][0], wrench[..., 1:, :], 1e-9)
+    assert_close(found.controls[ball.name]["links_wrench"][0], wrench[..., -1:, :], 1e-9)
     by_start = by_start.replace(rigid=by_start.rigid.replace(links_wrench=0 * wrench))
     ours = found.loss, found.controls[ball.name]["dofs_target"], found.model, found.state
     assert_close(ours, (value, by_forces, by_model, by_start), 1e-9)

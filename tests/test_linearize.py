@@ -7,13 +7,14 @@ import pytest
 
 import jaxsim as js
 
-from .contract_cases import Subject, inputs
+from .contract_cases import CASES, Subject, inputs
 from .helpers import mujoco_model, scene_of
 
 TOP = """<mujoco><worldbody><body pos="0 0 1"><freejoint/><geom type="box" size=".1 .2 .3"/>
   <body pos=".3 0 0"><joint type="ball"/><geom type="capsule" size=".05 .2" pos="0 .1 0"/>
-  <body pos="0 0 .3"><joint name="j" axis="0 1 0"/><geom size=".1" pos=".2 0 0"/></body></body></body>
-  </worldbody><actuator><general joint="j" dyntype="filter" dynprm=".1" gainprm="5"/></actuator></mujoco>"""
+  <body pos="0 0 .3"><joint name="j" axis="0 1 0"/><geom size=".1" pos=".2 0 0"/>
+  </body></body></body></worldbody>
+  <actuator><general joint="j" dyntype="filter" dynprm=".1" gainprm="5"/></actuator></mujoco>"""
 
 
 @pytest.mark.float32_first
@@ -44,8 +45,6 @@ def test_jacobians_with_quaternions_match_mujocos(write, precision):
 @pytest.mark.validate
 @pytest.mark.parametrize("name", ["fem", "pbd"])
 def test_a_soft_bodys_jacobians_predict_a_small_change(name, float64):
-    from .contract_cases import CASES
-
     s = Subject(CASES[name])
     state, u = s.advance(s.start, inputs(3)), inputs(4)[-1]
     found, space = js.linearize(s.model, state, u, control=s.drive), js.TangentSpace(s.model, state)

@@ -60,7 +60,7 @@ def value(critic, statistics, observation):
 
 
 def lambda_returns(steps, next_values, discount, decay):
-    """TD(lambda). An episode that is cut short goes on by the critic, and one that ended does not."""
+    """TD(lambda). An episode that is cut short goes on by the critic; one that ended does not."""
 
     def back(later, row):
         step, value = row

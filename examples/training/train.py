@@ -85,9 +85,7 @@ def main():
     learnt, log = train(env, *settings, checkpoint=out / "training.safetensors")
     states, reward = play(env, learnt)
     js.show(env.scene, states, out / "policy.html")
-    print(
-        f"After {log[-1, 0]:.0f} s, the reward for an action went from {log[0, 2]:.2f} to {reward:.2f}."
-    )
+    print(f"In {log[-1, 0]:.0f} s, an action's reward went from {log[0, 2]:.2f} to {reward:.2f}.")
     print(f"Open {out / 'policy.html'} to watch it.")
 
 

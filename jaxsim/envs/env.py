@@ -116,7 +116,7 @@ class Env(abc.ABC):
         return Episode(state, goal, seen, jnp.int32(0), jnp.zeros_like(state.time), key)
 
     def _measure(self, inputs: Any) -> tuple[Array, Array, Array]:
-        model, before, state, action, goal = inputs
+        model, _, state, action, goal = inputs
         reward = jnp.asarray(self.reward(*inputs), state.time.dtype)
         if reward.shape:
             raise SceneError(f"reward must return one number, not the shape {reward.shape}.")

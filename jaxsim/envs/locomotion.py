@@ -41,14 +41,14 @@ class _Legged(Env):
         return Quat.of(quat).inverse().rotate(Vec3.of(jnp.asarray(vector, quat.dtype))).array()
 
     def _sensed(self, state: SimState) -> Array:
-        """Of a free base: its height, x and up and its velocity in its own axes, then the joints."""
+        """Of a free base: its height; x, up and its velocity in its own axes; the joints."""
         qpos, qvel = self.robot.get_qpos(state=state), self.robot.get_qvel(state=state)
         own = [self._in_base(state, vector) for vector in ((1, 0, 0), (0, 0, 1), qvel[:3])]
         return jnp.hstack([qpos[2], *own, qpos[7:], qvel[3:]])
 
 
 class Cheetah(_Legged):
-    """Gymnasium's half cheetah, with its observations. The reward is speed, less effort and tilt."""
+    """Gymnasium's half cheetah, with its observations. It earns speed, less effort and tilt."""
 
     def __init__(self) -> None:
         scene, self.file = Scene(), package_file("gymnasium", "half_cheetah.xml")
@@ -70,7 +70,7 @@ class Cheetah(_Legged):
 
 
 class Ant(_Legged):
-    """Gymnasium's ant, with Euler's steps. The reward is speed along x and staying up, less effort."""
+    """Gymnasium's ant, with Euler's steps. It earns speed along x and staying up, less effort."""
 
     def __init__(self) -> None:
         scene = Scene(rigid_options=RigidOptions(integrator="euler"))

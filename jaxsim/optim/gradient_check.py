@@ -68,7 +68,7 @@ class GradientReport:
         if self.explodes_at is not None:
             yield (
                 f"Going backward, it explodes at step {self.explodes_at}, and reaches "
-                f"{np.max(self.sizes):.3g}. Shorten the horizon, or truncate or smooth the gradient."
+                f"{np.max(self.sizes):.3g}. Shorten the horizon, or truncate the gradient."
             )
         if self.vanishes_at is not None:
             yield (

@@ -43,7 +43,7 @@ def _quadratic(fn: Any, size: int, dtype: Any) -> tuple[Array, Array]:
 
 
 def box_step(hessian: Array, slope: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
-    """The least of a convex quadratic in a box round zero, by projected Newton; and what is free."""
+    """The least of a convex quadratic in a box round 0, by projected Newton; and what is free."""
     shares = 0.3 ** jnp.arange(6, dtype=slope.dtype)[:, None]
 
     def free_at(x: Array) -> tuple[Array, Array]:

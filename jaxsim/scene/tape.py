@@ -25,7 +25,7 @@ class Gradients(NamedTuple):
 
     Attributes:
         loss: The value.
-        controls: By entity and field, such as `["arm"]["dofs_target"]`, with an axis of steps first.
+        controls: By entity and field, such as `["arm"]["dofs_target"]`, with the steps first.
         state: By the state that the first step began from, less its controls.
         model: By the model.
     """

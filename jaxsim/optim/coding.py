@@ -16,7 +16,7 @@ class Coding:
         if not isinstance(spline, Spline | None):
             raise SceneError(f"spline must be a js.optim.Spline(points), but got {spline!r}.")
         self._lower, self._upper, self._unit = problem.limits(shape[-1])
-        self._basis = spline and spline.basis(shape[-2]).astype(self._unit.dtype)
+        self._basis = spline.basis(shape[-2]).astype(self._unit.dtype) if spline else None
 
     def clip(self, points: Array) -> Array:
         return jnp.clip(points, self._lower / self._unit, self._upper / self._unit)

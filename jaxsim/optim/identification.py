@@ -79,7 +79,7 @@ def _least_squares(misfit: Any, x: np.ndarray, bounds: Any, most: int, note: Any
     return found.x, np.where(np.sum(ways[is_flat] ** 2, axis=0) > 1e-4, np.inf, errors)
 
 
-def _descend(misfit: Any, x: np.ndarray, bounds: Any, most: int, note: Any, optimizer: Any) -> Any:
+def _descend(optimizer: Any, misfit: Any, x: np.ndarray, bounds: Any, most: int, note: Any) -> Any:
     import optax  # it is slow to import
 
     optimizer = optax.with_extra_args_support(optimizer)
@@ -171,7 +171,7 @@ def identify(
             shown.update()
 
         given: Any = misfit, first / unit, (lower / unit, upper / unit), iterations, note
-        x, errors = _least_squares(*given) if optimizer is None else _descend(*given, optimizer)
+        x, errors = _least_squares(*given) if optimizer is None else _descend(optimizer, *given)
     if errors is not None:
         errors = unravel(jnp.asarray(errors * unit, dtype))
         paths = [path for path, e in jax.tree.leaves_with_path(errors) if np.isinf(e).any()]

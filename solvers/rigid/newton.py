@@ -165,8 +165,13 @@ def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Ar
         residuals = [r + length * change for r, change in zip(at.residuals, changes)]
         gradient = imbalance + problem.constraint_gradient(residuals)
         rounding = diagonal * jnp.abs(qacc)
-        if isinstance(terms[-1], ContactPenalty):  # a wedged body sums large forces that cancel
-            rounding += jnp.sqrt(diagonal * terms[-1].largest_strain(residuals[-1]))
+        # A wedged body, or a loop that cannot close, sums large forces that cancel.
+        for term, curvature, r in zip(terms, curvatures, residuals):
+            if isinstance(term, ContactPenalty):
+                strain = term.largest_strain(r)
+            else:
+                strain = jnp.max(r * term.apply(curvature, r), initial=0)
+            rounding += jnp.sqrt(diagonal * strain)
         rounding *= 4 * safe.eps(qacc)
         unfinished = is_unfinished(imbalance, gradient, rounding)
         return _Iterate(qacc, imbalance, residuals, guides, gradient, unfinished, at.steps + 1)

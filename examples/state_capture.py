@@ -56,7 +56,10 @@ with tempfile.TemporaryDirectory() as folder:
     rubber = js.materials.Rigid(rho=300, friction=0.6, restitution=0.4)
     yellow = None if arguments.mesh else js.surfaces.Smooth(color=(1.0, 0.85, 0.1))
     duck = scene.add_entity(
-        js.morphs.Mesh(file=file, euler=ON_ITS_SIDE), rubber, yellow, name="duck"
+        js.morphs.Mesh(file=file, pos=(0, 0, 2 * HEIGHT), euler=ON_ITS_SIDE),
+        rubber,
+        yellow,
+        name="duck",
     )
 scene.build()
 looks = [trimesh.Trimesh(p.vertices, p.faces, process=False) for p in duck.vgeoms[0].desc.pieces]

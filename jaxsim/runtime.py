@@ -122,4 +122,4 @@ def host_memory() -> float:
 
 def device_memory() -> float:
     """In bytes, of the device that JAX computes on."""
-    return float((jax.devices()[0].memory_stats() or {}).get("bytes_limit", host_memory()))
+    return float((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", host_memory()))

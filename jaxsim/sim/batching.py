@@ -46,7 +46,8 @@ def choose_mesh(n_envs: int | None, devices: Devices = None) -> Mesh | None:
             )
         if devices == 1:
             return None
-        devices = jax.devices()[:devices]
+        is_local = devices <= jax.local_device_count()
+        devices = (jax.local_devices() if is_local else jax.devices())[:devices]
     if n_envs is None:
         raise SceneError(
             "devices= spreads a batch, and this state is one environment. Leave it out."

@@ -85,7 +85,8 @@ def test_a_wrong_gradient_is_found_and_named(precision):
         js.check_gradient(lambda x: x, np.ones(2))
 
 
-@pytest.mark.parametrize("n_envs", [0, long(8)])
+@pytest.mark.validate
+@pytest.mark.parametrize("n_envs", [0, 8])
 def test_it_says_where_a_gradient_explodes_or_vanishes(n_envs, float64):
     scene, ball = built((BALL,), n_envs=n_envs, sim=FREE)
     ball.set_qvel(1e-6)

@@ -127,3 +127,18 @@ def test_the_gallery_is_drawn(tmp_path):
     python("examples/gallery.py", tmp_path / "a.png", "--width", "180", "--spp", "2")
     red, green, _ = np.asarray(Image.open(tmp_path / "a.png"), int)[:, :180].transpose(2, 0, 1)
     assert (red > green + 80).sum() > 300 and (green > red + 40).sum() > 100  # cloth and jelly
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("seed", "012")
+@pytest.mark.parametrize("example", ["swing_up", "identify_box", "panda_push"])
+def test_a_task_is_solved_from_every_seed(example, seed, tmp_path, record_property):
+    output = python(f"examples/{example}.py", tmp_path / "a.png", seed)
+    numbers = np.array(re.findall(r"\d\.\d+", output), float)
+    if example == "identify_box":
+        numbers = np.abs(numbers[::3] / numbers[2::3] - 1)
+    elif example == "panda_push":
+        assert numbers[0] > 0.1
+        numbers = numbers[1:]
+    record_property("error", numbers.max())
+    assert numbers.max() < 0.02 and (tmp_path / "a.png").exists()

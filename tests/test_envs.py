@@ -50,7 +50,7 @@ def test_episodes_end_and_begin_again_with_new_parameters():
     assert not steps.observation[1:, 1, :2][ended].any() and not steps.failed.any()
 
 
-@pytest.mark.parametrize("poison", ["state", "action", "reward"])
+@pytest.mark.parametrize("poison", ["state", long("action"), long("reward")])
 def test_an_environment_that_turns_nan_is_reset_and_reported(poison):
     env = Puck()
     episode, offsets = env.reset(KEY, 9), jnp.zeros((3, 9, 1))
@@ -73,10 +73,11 @@ def test_an_environment_that_turns_nan_is_reset_and_reported(poison):
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
-TASKS = ["Cheetah", "Ant", "Quadruped", "PandaReach", "SoftCrawler"]
+TASKS = ["CartPole", "Cheetah", "Ant", "Quadruped", "PandaReach", "SoftCrawler"]
 
 
-@pytest.mark.parametrize("name", [long("CartPole"), *map(long, TASKS)])
+@pytest.mark.validate
+@pytest.mark.parametrize("name", TASKS)
 def test_each_task_runs_and_its_reward_has_the_right_gradient(name, float64):
     env = getattr(js.envs, name)()
     episode = env.reset(KEY, 2)

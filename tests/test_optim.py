@@ -67,11 +67,12 @@ def test_a_step_within_a_box_is_the_least(seed):
     np.testing.assert_allclose(found, lsq_linear(root, target, (lower, upper), "bvls").x, atol=1e-3)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
     ("method", "iterations", "excess"),
     [
         (Shooting(optax.adam(0.05), spline=Spline(5)), 400, 0.01),
-        long(Shooting(optax.lbfgs(), spline=Spline(5)), 60, 0.05),
+        (Shooting(optax.lbfgs(), spline=Spline(5)), 60, 0.05),
         (MPPI(spline=Spline(5), noise=0.05), 200, 0.03),
     ],
     ids=["adam", "lbfgs", "mppi"],
@@ -91,8 +92,9 @@ def test_splines_reach_their_optimum_within_bounds(slide, method, iterations, ex
     assert slide.evaluate(found.controls[None])[0] == pytest.approx(found.cost, rel=1e-4)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
-    "method", [Shooting(optax.adam(0.3)), long(ILQR()), long(MPPI())], ids=type
+    "method", [Shooting(optax.adam(0.3)), ILQR(), MPPI()], ids=lambda x: type(x).__name__
 )
 def test_a_start_that_diverges_spoils_no_other(slide, method):
     healthy = np.zeros((2, ROWS, 1))
@@ -124,8 +126,9 @@ def test_smoothing_feels_a_slope_beyond_a_plateau(slide):
     assert solve(flat, Shooting(smoothing=0.3), guess, iterations=40).cost == pytest.approx(-0.1)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize(
-    "method", [ILQR(), long(Shooting(optax.adam(0.05))), long(MPPI())], ids=type
+    "method", [ILQR(), Shooting(optax.adam(0.05)), MPPI()], ids=lambda x: type(x).__name__
 )
 def test_a_receding_horizon_makes_up_for_a_wrong_model(slide, method):
     problem = slide.replace(

@@ -74,7 +74,8 @@ def vertices(state):
     return turn(state).apply(mesh.vertices) + np.asarray(duck.get_pos(state=state))
 
 
-duck.set_pos((0, 0, HEIGHT - vertices(scene.get_state())[:, 2].min()))
+lowest = vertices(scene.get_state())[:, 2].min()
+duck.set_pos(duck.get_pos() + np.array([0, 0, HEIGHT - lowest]))
 initial = scene.capture_state()
 
 if arguments.viewer:

@@ -2,10 +2,10 @@
 
 import contextlib
 import importlib.util
-import io
 import ipaddress
 import socket
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from ..errors import JaxsimWarning, SceneError
@@ -43,13 +43,26 @@ def _is_free(address: str, port: int) -> bool:
     return False
 
 
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    """viser prints its banners through rich, which in a notebook bypasses stdout."""
+    import rich
+
+    console = rich.get_console()
+    before, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
 def start(host: str, port: int) -> Any:
     require_viser()
     import viser
 
     address = _address(host, port)
     free = next((p for p in range(port, min(port + 100, 65536)) if _is_free(address, p)), 0)
-    with contextlib.redirect_stdout(io.StringIO()):  # of its banner
+    with _hushed():
         server = viser.ViserServer(address, free, label="jaxsim", verbose=False)
     if port not in (0, server.get_port()):
         message = f"Port {port} is busy, so the viewer is at {url_of(server)}."
@@ -65,5 +78,5 @@ def url_of(server: Any) -> str:
 
 
 def stop(server: Any) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):
+    with _hushed():
         server.stop()

@@ -80,6 +80,8 @@ def test_a_wrong_gradient_is_found_and_named(precision):
     report = js.check_gradient(leaky, {"a": np.arange(3.0), "b": 2.0, "n": 3})
     assert not report and [own.error < 1e-2 for own in report.leaves] == [True, False]
     assert "x['b']" in next(line for line in str(report).splitlines() if "MISMATCH" in line)
+    assert not js.check_gradient(lambda x: 100 + 0.0025 * (2 * jax.lax.stop_gradient(x) - x), 1.0)
+    assert not js.check_gradient(jnp.linalg.norm, np.zeros(3))
     assert js.check_gradient(lambda x: jnp.sum(x**3), np.arange(4.0))
     with pytest.raises(js.SceneError, match="one number"):
         js.check_gradient(lambda x: x, np.ones(2))

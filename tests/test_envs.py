@@ -73,6 +73,23 @@ def test_an_environment_that_turns_nan_is_reset_and_reported(poison):
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
+@pytest.mark.validate
+def test_a_first_observation_of_nan_never_reaches_the_policy():
+    class Blind(Puck):
+        def observe(self, model, state, goal):
+            return jnp.sqrt(super().observe(model, state, goal) + np.array([1, 1, -1.5]))
+
+    def gain(weights):
+        steps = env.unroll(env.reset(KEY, 6), lambda seen, _: jnp.tanh(seen @ weights), n_steps=2)[
+            1
+        ]
+        return steps.reward.sum(), steps
+
+    env = Blind()
+    slope, steps = jax.jit(jax.grad(gain, has_aux=True))(jnp.full((3, 1), 0.1))
+    assert 0 < steps.failed[0].sum() < 6 and all_finite((slope, steps)) and slope.all()
+
+
 TASKS = ["CartPole", "Cheetah", "Ant", "Quadruped", "PandaReach", "SoftCrawler"]
 
 

@@ -85,3 +85,16 @@ def test_new_random_parameters_need_no_compilation():
         speeds = ball.get_vel(state=step(model, scene.get_state()))[:, 0]
         np.testing.assert_allclose(speeds * ball.get_mass(model=model), scene.dt, rtol=1e-5)
     assert step._cache_size() == 1
+
+
+def test_a_guess_of_zero_on_a_bound_moves_and_a_tiny_one_warns(thrown):
+    final, times = scene_of(js.morphs.Sphere())[0].get_state(), thrown[2]
+
+    def simulate(rate):
+        return final, jnp.exp(-rate * times)
+
+    fit = identify(simulate, 0.0, np.exp(-2 * times), bounds=(0, 10), noise=0.1)
+    assert fit.parameters == pytest.approx(2, rel=1e-3)
+    assert fit.errors == pytest.approx(0.1 / np.linalg.norm(times * np.exp(-2 * times)), rel=1e-2)
+    with pytest.warns(js.JaxsimWarning, match="not settled"):
+        identify(simulate, 1e-9, np.exp(-2 * times))

@@ -173,3 +173,17 @@ def test_a_spline_has_the_shape_of_its_degree():
 def test_bad_problems_are_refused(slide, call, message):
     with pytest.raises(js.SceneError, match=message):
         call(slide)
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("method", [Shooting(), ILQR()], ids=["shooting", "ilqr"])
+def test_a_cost_with_no_finite_gradient_warns(slide, method):
+    kinked = slide.replace(cost=lambda model, state, u: jnp.sqrt(jnp.sum(u**2)))
+    with pytest.warns(js.JaxsimWarning, match="square root"):
+        solve(kinked, method, np.zeros((ROWS, 1)), iterations=5)
+
+
+@pytest.mark.validate
+def test_ilqr_follows_a_cost_on_what_the_tangent_space_lacks(slide):
+    problem = slide.replace(cost=lambda m, s, u: (s.rigid.dofs_target[0] - 1) ** 2, final_cost=None)
+    assert solve(problem, ILQR(), np.zeros((ROWS, 1)), iterations=30).cost < 1e-3

@@ -41,7 +41,10 @@ def learner(env, key, n_envs, iterations):
 
         by_actions, (episode, steps, values) = jax.grad(loss, has_aux=True)(jnp.zeros_like(noise))
         sizes = jnp.sqrt(jnp.sum(by_actions**2, axis=(0, 2), keepdims=True))
-        by_actions *= jnp.minimum(1, 0.5 * jnp.median(sizes) / (sizes + 1e-12))
+        usable = jnp.isfinite(sizes) & (sizes > 0)
+        most = 0.5 * jnp.nanmedian(jnp.where(usable, sizes, jnp.nan))
+        by_actions = jnp.where(usable, by_actions * jnp.minimum(1, most / sizes), 0)
+        steps = steps._replace(failed=steps.failed.at[-1].max(~jnp.isfinite(sizes.ravel())))
         acting = jax.vjp(
             lambda x: nets.action(x, statistics, steps.observation, noise), old["actor"]
         )

@@ -32,7 +32,10 @@ def train(env, method, seed=0, iterations=None, n_envs=None, checkpoint=None, st
     iterations, n_envs = iterations or module.ITERATIONS, n_envs or module.N_ENVS
     learnt, improve = module.learner(env, jax.random.key(seed), n_envs, iterations)
     log, done = np.zeros((iterations, 4)), 0
+    settings = f"{type(env).__name__} {method}, {seed=}, {iterations=}, {n_envs=}"
     if checkpoint and checkpoint.exists():
+        if (earlier := checkpoint.with_suffix(".txt").read_text()) != settings:
+            raise SystemExit(f"{checkpoint} is of {earlier}. Give those again, or another --out.")
         learnt, log, done = js.load_tree(checkpoint, (learnt, log, done))
     # The carry goes by the host, so that its layout on the devices needs no second compilation.
     began = time.perf_counter() - log[done - 1, 0]
@@ -52,9 +55,10 @@ def train(env, method, seed=0, iterations=None, n_envs=None, checkpoint=None, st
             )
             bar.set_postfix_str(f"reward {reward:.2f}", refresh=False)
             if failed:
-                bar.write(f"Iteration {k}: {failed} episodes failed, and were reset.")
+                bar.write(f"Iteration {k}: {failed} episodes failed, or had no finite gradient.")
             if checkpoint and (k % 50 == 49 or k + 1 == (stop or iterations)):
                 js.save_tree(checkpoint, (learnt, log, k + 1))
+                checkpoint.with_suffix(".txt").write_text(settings)
     return learnt, log
 
 

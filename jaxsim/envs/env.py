@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ..errors import SceneError
@@ -19,6 +20,7 @@ from ..sim.rollout import scan
 from ..sim.state import SimState
 from ..sim.tangent import held
 from ..sim.values import as_array, count
+from ..solvers.core.status import Status, flag
 
 
 class Episode(NamedTuple):
@@ -48,7 +50,7 @@ class Transition(NamedTuple):
 
 def _keys(key: Array) -> Array:
     """For the parameters, the start, the goal and the next episode."""
-    return jax.random.split(jax.random.wrap_key_data(key), 4)
+    return jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"), 4)
 
 
 class Env(abc.ABC):
@@ -107,12 +109,15 @@ class Env(abc.ABC):
         return int(jax.eval_shape(self._begin, self.model, jax.random.key(0)).observation.size)
 
     def _begin(self, model: Model, key: Array) -> Episode:
-        keys = _keys(key := jax.random.key_data(key))
+        keys = _keys(key := jax.random.bits(key, (2,), jnp.uint32))
         model = self.vary(model, keys[0])
         state, goal = self.initial(model, keys[1]), self.aim(model, keys[2])
         seen = jnp.asarray(self.observe(model, state, goal), state.time.dtype)
         if seen.ndim != 1:
             raise SceneError(f"observe must return a vector, not the shape {seen.shape}.")
+        is_bad = ~jnp.isfinite(seen).all()  # a policy must not see that, so the first step fails
+        state = state.replace(status=state.status | flag(Status.BLOW_UP, is_bad))
+        seen = jnp.where(is_bad, 0, seen)
         return Episode(state, goal, seen, jnp.int32(0), jnp.zeros_like(state.time), key)
 
     def _measure(self, inputs: Any) -> tuple[Array, Array, Array]:
@@ -149,10 +154,27 @@ class Env(abc.ABC):
         )
         return trees.reset(going, self._begin(model, keys[3]), over | late), result
 
-    def reset(self, key: Array, n_envs: int, *, devices: Devices = None) -> Episode:
-        """A batch of new episodes."""
+    @functools.cached_property
+    def _begin_all(self) -> Any:
+        return jax.jit(jax.vmap(self._begin, (None, 0)))
+
+    @functools.cached_property
+    def _step_all(self) -> Any:
+        def one_row(episode: Episode, actions: Array, model: Model | None, devices: Any) -> Any:
+            given: Any = {"model": model, "devices": devices}
+            episode, found = self.unroll(episode, lambda _, x: x, actions[None], **given)
+            return episode, jax.tree.map(lambda x: x[0], found)
+
+        return jax.jit(one_row, static_argnums=3)
+
+    def reset(
+        self, key: Array, n_envs: int, *, model: Model | None = None, devices: Devices = None
+    ) -> Episode:
+        """A batch of new episodes. `model` and `devices` are as for `unroll`."""
+        if not isinstance(key, jax.Array | np.ndarray):
+            raise SceneError(f"key must be as from jax.random.key(seed), but is {key!r}.")
         keys = jax.random.split(key, count(n_envs, "n_envs", 1))
-        fresh: Episode = jax.jit(jax.vmap(self._begin, (None, 0)))(self.model, keys)
+        fresh: Episode = self._begin_all(model or self.model, keys)
         return place(fresh, choose_mesh(n_envs, devices))
 
     def unroll(
@@ -188,7 +210,12 @@ class Env(abc.ABC):
     def step(
         self, episode: Episode, actions: Any, *, model: Model | None = None, devices: Devices = None
     ) -> tuple[Episode, Transition]:
-        """`unroll` for one row of (n_envs, n_actions)."""
-        xs = as_array(actions, self.start.time.dtype, "actions")[None]
-        episode, found = self.unroll(episode, lambda _, x: x, xs, model=model, devices=devices)
-        return episode, jax.tree.map(lambda x: x[0], found)
+        """`unroll` for one row of (n_envs, n_actions). It compiles once."""
+        given = as_array(actions, self.start.time.dtype, "actions")
+        if isinstance(episode, Episode) and given.shape != (
+            shape := (*episode.age.shape, self.n_actions)
+        ):
+            raise SceneError(f"actions must have shape {shape}, but has {given.shape}.")
+        own = tuple(devices) if isinstance(devices, list) else devices
+        result: tuple[Episode, Transition] = self._step_all(episode, given, model, own)
+        return result

@@ -5,7 +5,7 @@ from .ilqr import ILQR
 from .mppi import MPPI
 from .problem import Problem
 from .shooting import Shooting
-from .solving import Execution, Method, Solution, receding_horizon, solve
+from .solving import Execution, Method, Search, Solution, Trial, receding_horizon, solve
 from .splines import Spline
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "Fit",
     "Method",
     "Problem",
+    "Search",
     "Shooting",
     "Solution",
     "Spline",
+    "Trial",
     "identify",
     "receding_horizon",
     "solve",

@@ -32,7 +32,7 @@ class GradientReport:
     """Printed, it reads as text. It is true if the gradient matches.
 
     Attributes:
-        ok: Whether every leaf matches within `rtol`.
+        ok: Whether every leaf is finite and matches within `rtol`, and not all are too faint.
         gradient: In the structure of `x`, with None for integers.
         leaves: A `Comparison` for each.
         steps: The counts of steps at which the function's states stood.
@@ -55,11 +55,16 @@ class GradientReport:
         return self.ok
 
     def _lines(self) -> Iterator[str]:
-        yield f"The gradient {'matches' if self.ok else 'does not match'} finite differences."
+        wrong = any(own.error > self._rtol for own in self.leaves)
+        verdict = "matches" if self.ok else "does not match" if wrong else "is too faint for"
+        yield f"The gradient {verdict} finite differences."
         for own in self.leaves:
-            verdict = "" if own.error <= self._rtol else "  MISMATCH"
-            verdict += "" if own.is_resolved else "  (zero, or too small to measure)"
-            yield f"  {own.name}: {own.derivative:.6g} against {own.difference:.6g}{verdict}"
+            note = "  MISMATCH" * (own.error > self._rtol)
+            if np.isnan(own.difference) and not note:
+                yield f"  {own.name}: not tried, since it is all zeros"
+                continue
+            note = note or "  (zero, or too small to measure)" * (not own.is_resolved)
+            yield f"  {own.name}: {own.derivative:.6g} against {own.difference:.6g}{note}"
         if not self.ok:
             yield (
                 "Differences are wrong across a jump or a kink, as at an impact, and rough in "
@@ -98,14 +103,20 @@ def _extremes(steps: np.ndarray, sizes: np.ndarray) -> tuple[int | None, int | N
 
 def _compare(name: str, along: Any, derivative: float, value: float, eps: float) -> Comparison:
     """Over a ladder of step sizes, since none suits every function."""
-    sizes = eps ** (1 / 3) * np.array([1, 0.1, 0.01, 1e-3] if eps < 1e-10 else [3, 1, 0.3, 0.1])
+    ladder = [1, 0.1, 0.01, 1e-3] if eps < 1e-10 else [3, 1, 0.3, 0.1]
+    sizes = eps ** (1 / 3) * np.array(ladder)
     found = np.array([(along(h) - along(-h)) / (2 * h) for h in sizes])
+    if 0 < max(abs(derivative), *np.abs(found)) < 40 * eps * abs(value) / sizes[0]:  # it is faint
+        sizes = np.append(sizes, longer := 30 * sizes[0])
+        found = np.append(found, (along(longer) - along(-longer)) / (2 * longer))
     rounding = 4 * eps * abs(value) / sizes
     gaps = np.nan_to_num(np.abs(found - derivative), nan=np.inf)
     k = np.argmin(gaps + rounding)
     scale = max(abs(derivative), abs(found[k]), 1e-300)
     error = max(gaps[k] - rounding[k], 0) / scale if np.isfinite(gaps[k]) else np.inf
-    return Comparison(name, derivative, float(found[k]), float(error), scale > 10 * rounding[k])
+    return Comparison(
+        name, derivative, float(found[k]), float(error), bool(scale > 10 * rounding[k])
+    )
 
 
 def check_gradient(
@@ -114,7 +125,7 @@ def check_gradient(
     """Compare `jax.grad(fn)(x)` with central differences, and follow it back through each step.
 
     Each leaf is tried along one random direction. In a `Model` or a `SimState` that leaves zeros
-    alone, since many of those are on a bound.
+    alone, but for positions and velocities, since many of those are on a bound.
 
     Args:
         fn: A function to one number. It may be jitted, and need not simulate anything.
@@ -141,20 +152,32 @@ def check_gradient(
     for i, (path, slope) in enumerate(jax.tree.leaves_with_path(gradient)):
         own = np.asarray(leaves[i])
         size = np.abs(np.nan_to_num(own, posinf=0, neginf=0))
-        if not _is_simulated(x, path):
+        is_motion = getattr(path[-1] if path else None, "name", "") in (
+            "qpos",
+            "qvel",
+            "pos",
+            "vel",
+        )
+        if is_motion or not _is_simulated(x, path):
             size = np.full_like(size, size.max(initial=0) or 1)
+        name = f"x{jax.tree_util.keystr(path)}"
         if not (way := size * random.normal(size=own.shape)).any():
+            if own.size:
+                error = 0.0 if np.isfinite(slope).all() else np.inf
+                found.append(Comparison(name, float(np.vdot(way, slope)), np.nan, error, False))
             continue
 
         def along(h: float, i: int = i, own: Any = own, way: Any = way) -> float:
             moved = jnp.asarray(own + h * way, own.dtype)
             return float(plain(with_leaves(floats, [*leaves[:i], moved, *leaves[i + 1 :]])))
 
-        name = f"x{jax.tree_util.keystr(path)}"
         found.append(_compare(name, along, float(np.vdot(way, slope)), float(value), eps))
     rtol = rtol or (1e-4 if eps < 1e-10 else 2e-2)
     steps, sizes = np.array(list(by_step), int), np.array(list(by_step.values()), float)
-    ok = all(own.error <= rtol for own in found)
+    is_flat = all(own.derivative == 0 and not abs(own.difference) > 0 for own in found)
+    ok = all(own.error <= rtol for own in found) and (
+        is_flat or any(own.is_resolved for own in found)
+    )
     return GradientReport(ok, gradient, tuple(found), steps, sizes, *_extremes(steps, sizes), rtol)
 
 

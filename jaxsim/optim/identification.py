@@ -49,34 +49,46 @@ def _flat(value: Any, like: Any, what: str) -> np.ndarray:
     return np.concatenate([part.ravel() for part in parts])
 
 
-def _least_squares(misfit: Any, x: np.ndarray, bounds: Any, most: int, note: Any) -> Any:
-    """The trust-region Gauss-Newton method, which shortens a step whose rollout fails."""
+def _least_squares(misfit: Any, first: np.ndarray, bounds: Any, most: int, note: Any) -> Any:
+    """The trust-region Gauss-Newton method, which shortens a step whose rollout fails.
+
+    It gives the solution, and the standard errors for misfits of unit variance.
+    """
     from scipy.optimize import least_squares  # it is slow to import
 
     both = jax.jit(jax.jacfwd(lambda x: (misfit(x),) * 2, has_aux=True))
-    last: dict[bytes, Any] = {}
+    shift, last = first - 1, dict[bytes, Any]()  # SciPy sizes its first step by the start
 
-    def at(x: np.ndarray) -> Any:
-        if x.tobytes() not in last:
-            slopes, values = (np.asarray(a, float) for a in both(x))
+    def at(y: np.ndarray) -> Any:
+        if y.tobytes() not in last:
+            slopes, values = (np.asarray(a, float) for a in both(y + shift))
             last.clear()
-            last[x.tobytes()] = values if np.isfinite(slopes).all() else np.inf + values, slopes
-            note(np.mean(last[x.tobytes()][0] ** 2))
-        return last[x.tobytes()]
+            last[y.tobytes()] = values if np.isfinite(slopes).all() else np.inf + values, slopes
+            note(np.mean(last[y.tobytes()][0] ** 2))
+        return last[y.tobytes()]
 
-    tolerances = {"ftol": 1e-7, "xtol": 1e-6, "gtol": None}
+    lower, upper = (end - shift for end in bounds)
+    inset = 1e-3 * np.minimum(upper - lower, 1)
+    start, tolerances = np.clip(1, lower + inset, upper - inset), {"ftol": 1e-7, "xtol": 1e-6}
     found = least_squares(
-        lambda x: at(x)[0], x, lambda x: at(x)[1], bounds, max_nfev=most, **tolerances
+        lambda y: at(y)[0],
+        start,
+        lambda y: at(y)[1],
+        (lower, upper),
+        gtol=None,
+        max_nfev=most,
+        **tolerances,
     )
-    if not found.status:
-        message = f"The fit had not settled after {most} iterations. Raise iterations=."
-        warnings.warn(message, JaxsimWarning, stacklevel=3)
-    _, sizes, ways = np.linalg.svd(found.jac, full_matrices=len(found.fun) < len(x))
-    sizes = np.pad(sizes, (0, len(x) - len(sizes)))
-    is_flat = sizes <= 1e-5 * sizes[0]
-    variance = 2 * found.cost / max(len(found.fun) - len(x), 1)
-    errors = np.sqrt(variance * np.sum((ways[~is_flat] / sizes[~is_flat, None]) ** 2, axis=0))
-    return found.x, np.where(np.sum(ways[is_flat] ** 2, axis=0) > 1e-4, np.inf, errors)
+    left, sizes, ways = np.linalg.svd(found.jac, full_matrices=len(found.fun) < len(first))
+    is_flat = np.pad(sizes, (0, len(first) - len(sizes))) <= 1e-5 * sizes[0]
+    kept = ~is_flat[: len(sizes)]
+    along = found.fun @ left[:, kept]
+    is_stuck = along @ along > found.cost and np.abs(along / sizes[kept]).max() > 1
+    if not found.status or (is_stuck and not found.active_mask.any()):
+        remedy = "Give a guess of about the right size" if found.status else "Raise iterations="
+        warnings.warn(f"The fit has not settled. {remedy}.", JaxsimWarning, stacklevel=3)
+    errors = np.sqrt(np.sum((ways[~is_flat] / sizes[kept, None]) ** 2, axis=0))
+    return found.x + shift, np.where(np.sum(ways[is_flat] ** 2, axis=0) > 1e-4, np.inf, errors)
 
 
 def _descend(optimizer: Any, misfit: Any, x: np.ndarray, bounds: Any, most: int, note: Any) -> Any:
@@ -109,7 +121,7 @@ def identify(
     observed: Any,
     *,
     bounds: tuple[Any, Any] = (-np.inf, np.inf),
-    noise: Any = 1.0,
+    noise: Any = None,
     optimizer: Any = None,
     iterations: int = 50,
     progress: bool = True,
@@ -122,7 +134,8 @@ def identify(
         guess: A pytree of numbers and arrays. The size of each is its unit in the search.
         observed: Like `ys`. NaN marks what was not measured.
         bounds: The least and the most: each a number for all, or in the structure of `guess`.
-        noise: What each misfit is divided by: a number, or in the structure of `observed`.
+        noise: The standard deviation of the measurements: a number, or in the structure of
+            `observed`. By default all weigh alike, and the misfit that is left stands for it.
         optimizer: Any of optax, for many parameters. By default the method is Gauss-Newton, whose
             iterations are few, but each cost a forward derivative for every parameter.
         iterations: The most rollouts to make.
@@ -134,9 +147,16 @@ def identify(
     )
     if not jax.tree.leaves(guess) or not jax.tree.leaves(observed):
         raise SceneError("identify needs some parameters in guess, and some data in observed.")
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise SceneError("bounds must be a pair (lower, upper): each a number, or like the guess.")
+    if optimizer is not None and not hasattr(optimizer, "update"):
+        raise SceneError(f"Give an optimiser, such as optax.adam(0.03); got {optimizer!r}.")
     first, unravel = _flat(guess, guess, "guess"), ravel_pytree(guess)[1]
     lower, upper = (_flat(end, guess, "bounds") for end in bounds)
-    data, sizes = _flat(observed, observed, "observed"), _flat(noise, observed, "noise")
+    data, sizes = (
+        _flat(observed, observed, "observed"),
+        _flat(1.0 if noise is None else noise, observed, "noise"),
+    )
     require(first, "guess")
     require(sizes, "noise", sign="positive")
     if not ((lower <= first) & (first <= upper) & (lower < upper)).all():
@@ -173,6 +193,10 @@ def identify(
         given: Any = misfit, first / unit, (lower / unit, upper / unit), iterations, note
         x, errors = _least_squares(*given) if optimizer is None else _descend(optimizer, *given)
     if errors is not None:
+        if noise is None:
+            spare = len(known) - len(x)
+            scatter = min(history) * np.sqrt(len(known) / spare) if spare > 0 else np.inf
+            errors = errors * max(scatter, 1e-30)
         errors = unravel(jnp.asarray(errors * unit, dtype))
         paths = [path for path, e in jax.tree.leaves_with_path(errors) if np.isinf(e).any()]
         if loose := [f"parameters{jax.tree_util.keystr(path)}" for path in paths]:

@@ -1,7 +1,8 @@
 """The iterative linear quadratic regulator, with bounds as in Tassa, Mansard and Todorov (2014).
 
 Row k takes the state x to x' = A x + B u, and costs l(x', u). With z = (x', u) = M (x, u), the cost
-to go has the gradient M^T (l_z + V_x) and the Hessian M^T (l_zz + V_xx) M.
+to go has the Hessian M^T (l_zz + V_xx) M, with no negative curvature in l_zz. The gradient of l is
+taken through the step, so it is right for a cost on forces too, which the tangent space lacks.
 """
 
 import dataclasses
@@ -17,7 +18,7 @@ from ..sim.batching import Devices, over_tiles
 from ..sim.model import Model
 from ..sim.rollout import scan
 from ..sim.state import SimState
-from ..sim.tangent import TangentSpace, linearize
+from ..sim.tangent import TangentSpace, held
 from ..sim.trees import broadcast
 from ..sim.values import as_array, count, require
 from ..solvers.core.arrays import matmul
@@ -32,14 +33,6 @@ class _Path(NamedTuple):
     before: SimState  # stacked: the state to which each row is applied
     controls: Array
     cost: Array
-
-
-def _quadratic(fn: Any, size: int, dtype: Any) -> tuple[Array, Array]:
-    """The gradient at zero, and the Hessian with its negative curvature taken out."""
-    slope = jax.grad(fn)
-    hessian, gradient = jax.jacfwd(lambda z: (slope(z),) * 2, has_aux=True)(jnp.zeros(size, dtype))
-    values, axes = jnp.linalg.eigh(hessian)
-    return gradient, matmul(axes * jnp.maximum(values, 0)[None], axes.T)
 
 
 def box_step(hessian: Array, slope: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
@@ -95,24 +88,34 @@ class ILQR:
             )
         shares = np.append(0.5 ** np.arange(self.step_sizes), 0).astype(dtype)
 
-        def local(row: tuple[SimState, Array]) -> Any:
-            given: Any = {"control": problem.control, "n_steps": problem.hold}
-            after, a, b = linearize(model, *row, **given)
+        def local(row: tuple[SimState, Array, Array]) -> Any:
+            state, u, is_last = row
 
-            def cost(z: Array) -> Array:
-                return problem.stage_cost(model, space.add(after, z[:n]), row[1] + z[n:])
+            def costs(after: SimState, u: Array) -> Array:
+                ending = jnp.where(is_last, problem.end_cost(model, after), 0)
+                return problem.stage_cost(model, after, u) + ending
 
-            matrix = jnp.vstack([jnp.hstack([a, b]), jnp.eye(m, n + m, n, dtype)])
-            return after, (matrix, *_quadratic(cost, n + m, dtype))
+            def stepped(z: Array) -> tuple[Array, SimState]:
+                after = held(
+                    model, space.add(state, z[:n]), u + z[n:], problem.control, problem.hold
+                )
+                moved = space.difference(after, lax.stop_gradient(after))
+                return jnp.hstack([moved, z[n:], costs(after, u + z[n:])]), after
+
+            zero = jnp.zeros(n + m, dtype)
+            slopes, after = jax.jacfwd(stepped, has_aux=True)(zero)
+            curve = jax.hessian(lambda z: costs(space.add(after, z[:n]), u + z[n:]))(zero)
+            values, axes = jnp.linalg.eigh(curve)
+            return slopes[:-1], slopes[-1], matmul(axes * jnp.maximum(values, 0)[None], axes.T)
 
         def gains(path: _Path, damping: Array) -> tuple[Array, Array]:
-            after, terms = over_tiles(local, (path.before, path.controls))
-            last = jax.tree.map(lambda x: x[-1], after)
-            value = _quadratic(lambda x: problem.end_cost(model, space.add(last, x)), n, dtype)
+            is_last = np.arange(horizon) == horizon - 1
+            terms = over_tiles(local, (path.before, path.controls, jnp.asarray(is_last)))
+            value = jnp.zeros(n, dtype), jnp.zeros((n, n), dtype)
 
             def back(value: tuple[Array, Array], row: Any) -> Any:
                 (matrix, slope, curve), u = row
-                q = matmul(slope.at[:n].add(value[0]), matrix)
+                q = slope + matmul(value[0], matrix[:n])
                 big = matmul(matrix.T, matmul(curve.at[:n, :n].add(value[1]), matrix))
                 damped = big[n:, n:] + jnp.diag(damping / unit**2)
                 change, free = box_step(damped, q[n:], lower - u, upper - u)
@@ -125,7 +128,7 @@ class ILQR:
                 return (v, (vv + vv.T) / 2), (change, gain)
 
             found = lax.scan(back, value, (terms, path.controls), reverse=True)[1]
-            return jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), found)
+            return found[0], found[1]
 
         def forward(path: _Path, change: Array, gain: Array) -> _Path:
             """For each start, the best over the lengths of step. The last of those is none."""
@@ -161,11 +164,14 @@ class ILQR:
             path, damping = carry
             found = lax.map(lambda own: gains(*own), carry)
             is_known = jnp.isfinite(path.cost)
-            new = forward(path, *by_start(is_known, found, jax.tree.map(jnp.zeros_like, found)))
+            has_gains = jnp.isfinite(found[0].sum(axis=(1, 2)) + found[1].sum(axis=(1, 2, 3)))
+            new = forward(
+                path, *by_start(is_known & has_gains, found, jax.tree.map(jnp.zeros_like, found))
+            )
             helped = new.cost < path.cost
             fallback = path._replace(controls=jnp.clip(path.controls / 2, lower, upper))
             path = by_start(helped, new, by_start(is_known, path, fallback))
             damping = jnp.clip(jnp.where(helped, damping / 3, damping * 10), 1e-8, 1e10)
-            return (path, damping), Trial(path.controls, path.cost)
+            return (path, damping), Trial(path.controls, path.cost, is_known & ~has_gains)
 
         return Search(begin, improve, len(shares) + 1)

@@ -55,6 +55,11 @@ class Shooting:
     def search(self, problem: Problem, shape: tuple[int, ...], devices: Devices) -> Search:
         import optax  # it is slow to import
 
+        if problem.cost is None and (self.truncate or shape[1]) < shape[1]:
+            raise SceneError(
+                "With truncate=, a row feels only the costs of its own stretch, so most would not "
+                "feel final_cost. Give the problem a cost=, or leave truncate out."
+            )
         coding, copies = Coding(problem, self.spline, shape), self.samples * bool(self.smoothing)
         optimizer = optax.with_extra_args_support(self.optimizer or optax.adam(0.03))
         evaluate = functools.partial(problem.evaluate, truncate=self.truncate)
@@ -85,6 +90,8 @@ class Shooting:
             change, learnt = jax.vmap(update)(slope, memory, points, costs[0])
             ahead = coding.clip(points + change), points, learnt
             carry = by_start(used[0], ahead, ((points + safe) / 2, safe, memory))
-            return carry, Trial(coding.controls(points), costs[0])
+            return carry, Trial(
+                coding.controls(points), costs[0], jnp.isfinite(costs[0]) & ~used[0]
+            )
 
         return Search(begin, improve, 1 + copies)

@@ -26,6 +26,7 @@ class Trial(NamedTuple):
 
     controls: Array
     costs: Array
+    is_stuck: Any = False  # whether a derivative was not finite, though the cost was
 
 
 class Search(NamedTuple):
@@ -84,7 +85,7 @@ def by_start(mask: Array, chosen: Any, other: Any) -> Any:
 
 
 def _starts(
-    problem: Problem, method: Any, guess: Any, starts: int | None, spread: float, key: Array
+    problem: Problem, method: Any, guess: Any, starts: int | None, spread: float | None, key: Array
 ) -> Array:
     if (
         not isinstance(problem, Problem)
@@ -97,6 +98,9 @@ def _starts(
         )
     given = as_array(guess, problem.start.time.dtype, "guess")
     require(given, "guess")
+    if spread is not None and starts is None:
+        raise SceneError("spread= parts the starts. Give starts= too, or leave it out.")
+    spread = 0.3 if spread is None else spread
     require(as_array(spread, float, "spread"), "spread", sign="non-negative")
     if given.ndim not in (2, 3) or not given.size or (given.ndim == 3 and starts is not None):
         raise SceneError(
@@ -112,8 +116,7 @@ def _starts(
 
 
 def _better(best: Trial, trial: Trial) -> Trial:
-    kept: Trial = by_start(trial.costs < best.costs, trial, best)
-    return kept
+    return Trial(*by_start(trial.costs < best.costs, trial[:2], best[:2]))
 
 
 def _untried(controls: Array) -> Trial:
@@ -128,6 +131,16 @@ def _explain_failure(problem: Problem, controls: Array) -> None:
     raise SimulationError("No rollout had a finite cost. Look for a NaN in cost= and final_cost=.")
 
 
+def _warn_if_stuck(stuck: np.ndarray) -> None:
+    if np.any(np.mean(stuck, axis=0) > 0.5):
+        warnings.warn(
+            "The cost is finite, but in most iterations of a start its derivative was not. Look "
+            "for a norm or a square root at zero. If the rollout is chaotic, shorten it.",
+            JaxsimWarning,
+            stacklevel=3,
+        )
+
+
 def solve(
     problem: Problem,
     method: Method,
@@ -135,7 +148,7 @@ def solve(
     *,
     iterations: int = 100,
     starts: int | None = None,
-    spread: float = 0.3,
+    spread: float | None = None,
     seed: int = 0,
     progress: bool = True,
     devices: Devices = None,
@@ -149,7 +162,7 @@ def solve(
         iterations: How many to make.
         starts: How many searches run side by side. The first is from `guess` itself.
         spread: The size of the slow noise that the others add to it, in units of half of each
-            control's range, or else of 1.
+            control's range, or else of 1. By default 0.3.
         seed: Of all random numbers.
         progress: Whether a terminal or a notebook shows a bar.
         devices: As for `js.step`.
@@ -163,7 +176,7 @@ def solve(
 
     def iterate(memory: Any, best: Trial, k: Array) -> Any:
         memory, trial = search.improve(memory, jax.random.fold_in(key, k))
-        return memory, _better(best, trial), trial.costs
+        return memory, _better(best, trial), (trial.costs, trial.is_stuck)
 
     history: list[Any] = []
     with bar(iterations, type(method).__name__, progress) as shown:
@@ -174,8 +187,8 @@ def solve(
         began = time.perf_counter()
         try:
             for k in np.arange(iterations, dtype=np.int32):
-                memory, best, costs = jax.device_get(compiled(memory, best, k))
-                history.append((costs, time.perf_counter() - began))
+                memory, best, (costs, is_stuck) = jax.device_get(compiled(memory, best, k))
+                history.append((costs, time.perf_counter() - began, is_stuck))
                 shown.set_postfix_str(f"cost {best.costs.min():.4g}", refresh=False)
                 shown.update()
         except KeyboardInterrupt:
@@ -186,9 +199,10 @@ def solve(
     if not np.isfinite(best.costs).any():
         _explain_failure(problem, first[0])
     if len(lost := np.flatnonzero(~np.isfinite(best.costs))):
-        message = f"Every rollout of the starts {listing(lost.tolist())} failed. Lower spread=."
+        message = f"Every rollout of the starts {listing(lost.tolist())} failed. Start them nearer to one that holds."
         warnings.warn(message, JaxsimWarning, stacklevel=2)
-    costs, seconds = map(np.array, zip(*history))
+    costs, seconds, stuck = map(np.array, zip(*history))
+    _warn_if_stuck(stuck)
     steps = search.rollouts * first[..., 0].size * problem.hold * np.arange(1, len(costs) + 1)
     controls = jnp.asarray(best.controls[best.costs.argmin()])
     return Solution(controls, float(best.costs.min()), costs, seconds, steps)
@@ -203,18 +217,19 @@ def receding_horizon(
     iterations: int = 5,
     plant: Model | None = None,
     starts: int | None = None,
-    spread: float = 0.3,
+    spread: float | None = None,
     seed: int = 0,
     progress: bool = True,
     devices: Devices = None,
 ) -> Execution:
     """Model predictive control: plan, apply the first row, and plan again from the rest.
 
-    It compiles once. The arguments that are not listed are those of `solve`.
+    It compiles once. If the plant fails, or at Ctrl-C, it warns and returns the rows so far. The
+    arguments that are not listed are those of `solve`.
 
     Args:
         n_rows: How many rows of controls to apply.
-        iterations: Of the method, for each plan.
+        iterations: Of the method, for each plan. At least 2, since the first only tries the last.
         plant: The model that they are applied to, if it is not the one that is planned with.
     """
     key, other = jax.random.split(jax.random.key(count(seed, "seed", 0)))
@@ -230,21 +245,35 @@ def receding_horizon(
 
         def iterate(carry: Any, key: Array) -> Any:
             memory, trial = search.improve(carry[0], key)
-            return (memory, _better(carry[1], trial)), None
+            return (memory, _better(carry[1], trial)), jnp.mean(trial.is_stuck)
 
         keys = jax.random.split(jax.random.fold_in(key, k), iterations)
-        plans, costs = lax.scan(iterate, (search.begin(plans), _untried(plans)), keys)[0][1]
+        (_, best), stuck = lax.scan(iterate, (search.begin(plans), _untried(plans)), keys)
+        plans, costs, _ = best
         state, cost = problem.advance(real, state, u := plans[costs.argmin(), 0])
-        return jnp.concatenate([plans[:, 1:], plans[:, -1:]], axis=1), (u, state, cost, costs.min())
+        return jnp.concatenate([plans[:, 1:], plans[:, -1:]], axis=1), (
+            u,
+            state,
+            cost,
+            costs.min(),
+            stuck.mean(),
+        )
 
     (state, plans), rows = jax.device_get((problem.start, first)), []
     with bar(count(n_rows, "n_rows", 1), type(method).__name__, progress) as shown:
-        for k in np.arange(n_rows, dtype=np.int32):
-            plans, row = jax.device_get(turn(state, plans, k))
-            rows.append(row)
-            check(state := row[1])
-            shown.update()
-    controls, states, costs, planned = jax.tree.map(lambda *x: np.stack(x), *rows)
+        try:
+            for k in np.arange(n_rows, dtype=np.int32):
+                plans, row = jax.device_get(turn(state, plans, k))
+                check(state := row[1])
+                rows.append(row)
+                shown.update()
+        except (KeyboardInterrupt, SimulationError) as error:
+            if not rows:
+                raise
+            message = f"The run ends after {len(rows)} rows. {str(error) or 'It was interrupted.'}"
+            warnings.warn(message, JaxsimWarning, stacklevel=2)
+    controls, states, costs, planned, stuck = jax.tree.map(lambda *x: np.stack(x), *rows)
+    _warn_if_stuck(stuck)
     if len(blind := np.flatnonzero(~np.isfinite(planned))):
         message = (
             f"Every plan failed at the rows {listing(blind.tolist())}, so the last one went on."

@@ -84,8 +84,8 @@ class Linearization(NamedTuple):
     B: Array
 
 
-def held(model: Model, state: SimState, u: Any, control: Control, n_steps: int) -> SimState:
-    """One environment after `n_steps`, with the same input before each."""
+def held(model: Model, state: SimState, u: Any, control: Control, hold: int) -> SimState:
+    """One environment after `hold` steps, with the same input before each."""
 
     def once(state: SimState) -> SimState:
         if not isinstance(state := control(model, state, u), SimState):
@@ -95,7 +95,7 @@ def held(model: Model, state: SimState, u: Any, control: Control, n_steps: int) 
             )
         return step(model, state)
 
-    after: SimState = repeat(once, state, n_steps)
+    after: SimState = repeat(once, state, hold)
     return after
 
 
@@ -105,7 +105,7 @@ def linearize(
     u: Any = None,
     *,
     control: Control | None = None,
-    n_steps: int = 1,
+    hold: int = 1,
 ) -> Linearization:
     """A step of one environment, and its Jacobians in the `TangentSpace`.
 
@@ -117,20 +117,20 @@ def linearize(
         state: The state to step from.
         u: The input, as an array. `B` has a column for each of its numbers.
         control: `control(model, state, u) -> state`, as for `rollout`.
-        n_steps: For how many steps the input is held.
+        hold: For how many steps the input is held.
     """
     if (u is None) != (control is None):
         raise SceneError("Give both u and control=, which applies it to the state, or neither.")
-    space, dtype, n_steps = (
+    space, dtype, hold = (
         TangentSpace(model, state),
         state.time.dtype,
-        count(n_steps, "n_steps", 1),
+        count(hold, "hold", 1),
     )
     given = jnp.asarray(as_array(() if u is None else u, dtype, "u"))
 
     def changed(change: Array, state: SimState, u: Array) -> tuple[Array, SimState]:
         moved, u = space.add(state, change[: space.size]), u + change[space.size :].reshape(u.shape)
-        after = held(model, moved, u, control or (lambda _, state, __: state), n_steps)
+        after = held(model, moved, u, control or (lambda _, state, __: state), hold)
         return space.difference(after, jax.lax.stop_gradient(after)), after
 
     zero = jnp.zeros(space.size + given.size, dtype)

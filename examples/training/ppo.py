@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import networks as nets
 import optax
 
-DISCOUNT, DECAY, CLIP, HORIZON, N_ENVS, ITERATIONS = 0.97, 0.95, 0.2, 32, 128, 600
+DISCOUNT, DECAY, CLIP, HORIZON, N_ENVS, ITERATIONS = 0.97, 0.95, 0.2, 32, 128, 300
 
 
 def learner(env, key, n_envs, iterations):

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import networks as nets
 import optax
 
-DISCOUNT, DECAY, HORIZON, N_ENVS, ITERATIONS = 0.95, 0.95, 8, 64, 800
+DISCOUNT, DECAY, HORIZON, N_ENVS, ITERATIONS = 0.95, 0.95, 8, 64, 500
 
 
 def learner(env, key, n_envs, iterations):

@@ -199,7 +199,7 @@ def solve(
     if not np.isfinite(best.costs).any():
         _explain_failure(problem, first[0])
     if len(lost := np.flatnonzero(~np.isfinite(best.costs))):
-        message = f"Every rollout of the starts {listing(lost.tolist())} failed. Start them nearer to one that holds."
+        message = f"Every rollout of the starts {listing(lost.tolist())} failed. Move them."
         warnings.warn(message, JaxsimWarning, stacklevel=2)
     costs, seconds, stuck = map(np.array, zip(*history))
     _warn_if_stuck(stuck)

@@ -91,7 +91,8 @@ def test_a_state_or_a_model_travels_alone(case, precision, n_envs):
 
 
 def test_an_export_builds_the_same_model(case):
-    s, file = Subject(case), io.BytesIO()
+    """It holds the description, and so nothing that was set after the build."""
+    s, file = Subject(case._replace(prepare=None)), io.BytesIO()
     s.scene.export(file)
     file.seek(0)
     other = js.Scene.load(file)

@@ -65,6 +65,12 @@ class Movers(Static):
         return self.structure.pair_table[:, self.pairs]
 
     @cached_property
+    def is_own(self) -> np.ndarray:
+        """Whether a pair is within one tree, whose links may be close by design."""
+        first, second = self.structure.topology.link_tree[self.structure.geom_links[self.geoms]]
+        return np.asarray(first == second)
+
+    @cached_property
     def parts(self) -> np.ndarray:
         """[side, pair, k]: the k-th of `dofs` moves that geom and not the other."""
         own = self.moves[self.geoms]

@@ -51,7 +51,7 @@ class Verdict(NamedTuple):
 def _checked(
     space: FreeSpace, ends: Array, asked: Array, margin: Array
 ) -> tuple[FreeSpace, Verdict]:
-    """The room to keep is `margin`, but for pairs that have less at an end of the path."""
+    """The room to keep is `margin`, but within the robot, and for pairs with less at an end."""
     joints = space.joints
     unmet = jnp.abs(coordinates.difference(joints.freedom.topology, asked, ends[1]))
     excess = jax.vmap(joints.excess)(ends)
@@ -66,7 +66,8 @@ def _checked(
             (Outcome.START_COLLIDES, -gaps[0], TOUCH),
             (Outcome.GOAL_COLLIDES, -gaps[1], TOUCH),
         ]
-        space = space.replace(floor=jnp.minimum(margin, jnp.min(gaps, axis=0) - 2 * NARROW))
+        room = jnp.where(space.movers.is_own, 0, margin)
+        space = space.replace(floor=jnp.minimum(room, jnp.min(gaps, axis=0) - 2 * NARROW))
     verdict = Verdict(jnp.int32(Outcome.FOUND), jnp.int32(0), jnp.zeros_like(margin))
     for outcome, amounts, allowed in reversed(faults):
         worst = Verdict(jnp.int32(outcome), jnp.argmax(amounts).astype(jnp.int32), jnp.max(amounts))

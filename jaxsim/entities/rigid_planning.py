@@ -112,8 +112,8 @@ class RigidPlanning(Entity):
             qpos_start: By default, the state's.
             num_waypoints: How many to return, the two ends included.
             max_nodes: How large the search may grow before it gives up.
-            margin: The distance to keep, in metres. Two shapes that are nearer at the start or the
-                goal keep that distance instead, less 0.5 mm.
+            margin: The distance to keep from other things, in metres. Two shapes that are nearer
+                at the start or the goal keep that distance instead, less 0.5 mm.
             smooth_path: Whether to shorten the path that is found.
             ignore_collision: Whether to heed the joint limits alone.
             dofs_idx_local: Those that may move. By default all, but the fingers around a load.

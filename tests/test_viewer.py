@@ -242,6 +242,20 @@ def test_a_file_is_played_on_loopback_and_then_stepped(tmp_path):
         viewer.stop()
 
 
+@pytest.mark.validate
+def test_chosen_environments_and_cameras_are_placed_by_the_grid():
+    vis = js.options.VisOptions(rendered_envs_idx=[2], show_cameras=True)
+    view = js.options.ViewerOptions(port=0)
+    scene = js.Scene(viewer_options=view, vis_options=vis, show_viewer=True)
+    scene.add_entity(js.morphs.Sphere(pos=(0, 0, 1)))
+    scene.add_camera(pos=(0, -3, 1))
+    scene.build(n_envs=3, env_spacing=(2, 2))
+    [(_, balls, _)], offset = scene.viewer._puppets._rigids._nodes, scene.envs_offset[2]
+    np.testing.assert_allclose(balls.batched_positions, [np.add(offset, (0, 0, 1))], atol=1e-6)
+    np.testing.assert_allclose(scene.viewer._frustums[0].position, np.add(offset, (0, -3, 1)))
+    scene.viewer.stop()
+
+
 def test_a_busy_port_is_passed_over_with_a_word():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -302,7 +302,12 @@ class Viewer:
                 image = camera._draw(Images(1, 0, 0, 0), envs_idx=envs, state=state).rgb
                 self._panel.show_image(k, as_frame(image))
             if self._scene.options.vis.show_cameras:
-                pose = np.reshape(camera.get_transform(envs, state=state), (4, 4)) * (1, -1, -1, 1)
+                pose = np.array(camera.get_transform(envs, state=state)).reshape(4, 4) * (
+                    1,
+                    -1,
+                    -1,
+                    1,
+                )
                 if k not in self._frustums:
                     shape = np.radians(min(camera.fov, 150)), camera.res[0] / camera.res[1], 0.15
                     self._frustums[k] = self.server.scene.add_camera_frustum(

@@ -309,9 +309,9 @@ class Viewer:
                     1,
                 )
                 if k not in self._frustums:
-                    shape = np.radians(min(camera.fov, 150)), camera.res[0] / camera.res[1], 0.15
+                    shape = np.radians(min(camera.fov, 150)), camera.res[0] / camera.res[1]
                     self._frustums[k] = self.server.scene.add_camera_frustum(
-                        f"/scene/camera/{k}", *shape, thickness=0.003
+                        f"/scene/camera/{k}", *shape, scale=0.15, thickness=0.003
                     )
                 offset = self._scene.envs_offset[env if camera.env_idx is None else camera.env_idx]
                 self._frustums[k].position = pose[:3, 3] + offset

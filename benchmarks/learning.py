@@ -82,7 +82,7 @@ def planning(seeds, folder):
         "gradient descent": (panda_push.DESCENT, panda_push.SEARCH),
         "MPPI": (
             js.optim.MPPI(samples=24, noise=0.03, spline=panda_push.SPLINE),
-            {"iterations": 40},
+            {"iterations": 60},
         ),
     }
     for seed in seeds:

@@ -56,12 +56,12 @@ def task(seed):
     return scene, box, goal, problem, np.zeros((ROWS, 7))
 
 
-SEARCH = {"iterations": 100, "starts": 2, "spread": 0.01}
+SEARCH = {"iterations": 150, "starts": 2, "spread": 0.01}
 SPLINE = js.optim.Spline(4, degree=2)
 DESCENT = js.optim.Shooting(
     optax.chain(
         optax.clip_by_global_norm(0.3),
-        optax.adam(optax.cosine_decay_schedule(0.008, 100, 0.1), 0.8),
+        optax.adam(optax.cosine_decay_schedule(0.008, 150, 0.1), 0.8),
     ),
     spline=SPLINE,
 )

@@ -3,6 +3,7 @@
 from . import (
     envs,
     force_fields,
+    handles,
     materials,
     morphs,
     optim,
@@ -75,6 +76,7 @@ __all__ = [
     "envs",
     "force_fields",
     "gather",
+    "handles",
     "init",
     "linearize",
     "load_tree",

@@ -58,7 +58,7 @@ Indices = Annotated[
 class Frozen(pydantic.BaseModel):
     """Settings that cannot change. Passing None leaves a field unset."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def __init__(self, *positional: Any, **values: Any) -> None:
         name, fields = type(self).__name__, type(self).model_fields

@@ -19,7 +19,7 @@ UNBOUNDED: Range = (-math.inf, math.inf)
 class Record(pydantic.BaseModel):
     """Readers pass NumPy values; they are stored as tuples."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     INDICES: ClassVar[dict[str, str]] = {}  # each field that is a row, and the kind of that row
 

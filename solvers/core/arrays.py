@@ -35,6 +35,23 @@ def total(terms: Iterable[Array]) -> Array:
     return functools.reduce(operator.add, terms)
 
 
+def at(values: Array, index: Array, axis: int = 0) -> Array:
+    """One slice, at an index that is traced and not negative."""
+    return lax.dynamic_index_in_dim(values, index, axis, False, allow_negative_indices=False)
+
+
+def put(values: Array, index: Array, row: Array) -> Array:
+    """The reverse of `at`, along the first axis."""
+    return lax.dynamic_update_index_in_dim(values, row, index, 0, allow_negative_indices=False)
+
+
+def outer(left: Array, right: Array) -> Array:
+    """left^T right. Over a few rows it is written out, since a batched product has a long start."""
+    if 0 < len(left) <= _FUSED_ROWS:
+        return total(a[:, None] * b[None] for a, b in zip(left, right))
+    return matmul(left.T, right)
+
+
 def packed(tree: object) -> list[Array]:
     """The leaves as the rows of a few stored arrays, each of which is one kernel."""
     rows = jnp.broadcast_arrays(*jax.tree.leaves(tree))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .arrays import matmul, total
+from .arrays import matmul, outer, total
 from .linalg import solve_definite
 from .pytree import Static, Struct, static
 
@@ -60,7 +60,7 @@ class Partition(Static):
     def outer(self, left: Array, right: Array) -> "Blocks":
         """The blocks of left^T right."""
         if self.is_whole:
-            return Blocks(self, (matmul(left.T, right),))
+            return Blocks(self, (outer(left, right),))
         pairs = zip(self.split(left), self.split(right))
         products = [a[:, :, None] * b[:, None] for a, b in pairs]
         few = 0 < len(left) <= _FREE_BODY

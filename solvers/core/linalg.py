@@ -1,11 +1,18 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation."""
 
+import functools
+
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
 from jax.scipy.linalg import cho_solve
 
-from .arrays import matmul
+from .arrays import at, matmul, one_by_one, put, separately
+
+# Up to this size a call of LAPACK costs more than its work, and keeps XLA's CPU backend from
+# compiling the loop around it as one kernel.
+_SMALL = 40
 
 SOLUTION = "solution"
 """Rollouts keep values of this name for the backward pass, instead of solving for them again."""
@@ -18,9 +25,34 @@ def keep(solution: Array) -> Array:
     return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
 
 
+def _by_rows(matrix: Array, rhs: Array) -> Array:
+    """Cholesky's method as two loops. `rhs` is a last column, which substitutes it forward."""
+    n, system = len(matrix), jnp.concatenate([matrix, rhs[:, None]], axis=1)
+    columns = jnp.arange(n + 1, dtype=jnp.int32)
+
+    def factorise(k: Array, upper: Array) -> Array:
+        row = at(system, k) - matmul(lax.optimization_barrier(at(upper, k, 1)), upper)
+        return put(upper, k, jnp.where(columns >= k, row, 0.0) / jnp.sqrt(at(row, k)))
+
+    def substitute(done: Array, x: Array) -> Array:
+        k = n - 1 - done
+        row = at(upper, k)
+        return put(x, k, -matmul(row, x) / at(row, k))
+
+    bounds = jnp.int32(0), jnp.int32(n)
+    upper = lax.fori_loop(*bounds, factorise, jnp.zeros_like(system))
+    start = jnp.where(columns == n, -1.0, jnp.zeros_like(system[0]))
+    return lax.fori_loop(*bounds, substitute, start)[:n]
+
+
 def solve_definite(matrix: Array, rhs: Array) -> Array:
     """Solve a symmetric positive definite system by Cholesky factorisation."""
-    factor = lax.linalg.cholesky(lax.stop_gradient(matrix), symmetrize_input=False)
+    still = lax.stop_gradient(matrix)
+    if one_by_one() and rhs.ndim == 1 and 0 < len(rhs) <= _SMALL:
+        solve = functools.partial(separately, _by_rows, still)
+    else:
+        factor = lax.linalg.cholesky(still, symmetrize_input=False)
+        solve = functools.partial(cho_solve, (factor, True))
     return lax.custom_linear_solve(
-        lambda x: matmul(matrix, x), rhs, lambda _, b: cho_solve((factor, True), b), symmetric=True
+        lambda x: matmul(matrix, x), rhs, lambda _, b: solve(b), symmetric=True
     )

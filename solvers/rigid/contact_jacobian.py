@@ -12,7 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import add_up, materialize, matmul, one_by_one, stack, sum_over, take, total
+from ..core.arrays import (
+    add_up,
+    at,
+    materialize,
+    matmul,
+    one_by_one,
+    outer,
+    stack,
+    sum_over,
+    take,
+    total,
+)
 from ..core.blocks import Blocks
 from ..core.pytree import Struct, static
 from ..core.spatial import Spatial
@@ -22,8 +33,6 @@ from .collision import Contacts
 from .kinematics import Kinematics
 from .model import RigidModel
 from .topology import Topology
-
-_FEW = 10
 
 Apply = Callable[[Any, Array], Array]
 """Each contact's own matrix, given by its coefficients, times (rows, contacts, ...)."""
@@ -62,16 +71,20 @@ class DenseJacobian(ContactJacobian):
         return self.replace(rows=self.rows[:, index])
 
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
-        def add(count: int) -> Blocks:
-            rows = self.rows[:, :count]
-            weighted = apply(jax.tree.map(lambda c: c[:count, None], coefficients), rows)
-            flat = (x.reshape(-1, rows.shape[-1]) for x in (rows, weighted))
+        if not one_by_one():
+            weighted = apply(jax.tree.map(lambda c: c[:, None], coefficients), self.rows)
+            flat = (x.reshape(-1, x.shape[-1]) for x in (self.rows, weighted))
             return matrix + matrix.partition.outer(*flat)
 
-        if len(used) < 2 * _FEW or not one_by_one():
-            return add(len(used))
+        def add(k: Array, matrix: Blocks) -> Blocks:
+            rows = at(self.rows, k, 1)[:, None]
+            weighted = apply(jax.tree.map(lambda c: at(c, k)[None, None], coefficients), rows)
+            rows, weighted = lax.optimization_barrier((rows[:, 0], weighted[:, 0]))
+            return matrix + matrix.partition.outer(rows, weighted)
+
         # Contacts fill the buffer from the front, and mostly leave the rest empty.
-        return lax.cond(jnp.any(used[_FEW:]), lambda: add(len(used)), lambda: add(_FEW))
+        count = jnp.max(jnp.where(used, jnp.arange(1, len(used) + 1, dtype=jnp.int32), 0))
+        return lax.fori_loop(jnp.int32(0), count, add, matrix)
 
 
 def _unit_forces(frame: Mat3, arm: Vec3, n_rows: int) -> list[Spatial]:
@@ -149,7 +162,7 @@ def jacobian(
 
     def rows(point: Vec3, moved: Array) -> Array:
         forces = jnp.concatenate([stack(f) for f in _unit_forces(frame, point, n_rows)], axis=1)
-        return matmul(forces.T, axes).reshape(n_rows, *moved.shape) * moved[None]
+        return outer(forces, axes).reshape(n_rows, *moved.shape) * moved[None]
 
     if found.shift is None:
         return DenseJacobian(rows(found.point, moves[links[1]] - moves[links[0]]))

@@ -1,13 +1,15 @@
 """From link poses to a buffer of contacts, whatever the contact law."""
 
 import itertools
+import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import join, materialize, take
+from ..core.arrays import join, materialize, most_in_batch, one_by_one, packed, take, unpacked
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Pose, Quat, Vec3
@@ -19,6 +21,8 @@ from .broad_phase import Horizon, nearby
 from .model import PairGroup, RigidModel
 
 NO_KEY = np.iinfo(np.int32).max
+
+_LANES, _MOST_PARTS = 8, 8  # a part of a buffer of pairs is a multiple of a vector register
 
 
 class Contacts(Struct):
@@ -76,6 +80,35 @@ def _on_terrain(model: RigidModel, group: PairGroup, pairs: ShapePairs) -> tuple
     return height_field.contacts(pairs, heights, windows, group.capacity, curved=curved)
 
 
+def _of_filled(collide: Callable[[Array, Array], Contact], filled: Array, *given: Array) -> Contact:
+    """`collide(*given)` on a buffer of pairs, a part at a time, passing over the empty parts."""
+    n = len(filled)
+    size = _LANES * math.ceil(n / (_LANES * _MOST_PARTS))
+    count = math.ceil(n / size)
+    if count == 1 or not one_by_one():
+        return collide(*given)
+
+    def parts(x: Array) -> Array:
+        x = jnp.concatenate([x, jnp.repeat(x[..., -1:], count * size - n, axis=-1)], axis=-1)
+        return jnp.moveaxis(x.reshape(*x.shape[:-1], count, size), -2, 0)
+
+    inputs, used = tuple(map(parts, given)), most_in_batch(jnp.sum(filled, dtype=jnp.int32))
+    collide = jax.jit(collide)  # so that it is traced once
+    like = jax.eval_shape(collide, *(x[0] for x in inputs))
+
+    def nothing(*own: Array) -> list[Array]:
+        zero = jnp.broadcast_to(jnp.zeros_like(own[-1]), like.distance.shape)
+        blank = jax.tree.map(lambda _: zero, like)
+        return packed(blank.replace(distance=zero + FAR, normal=Vec3.axis(2, zero)))
+
+    groups = lax.map(
+        lambda x: lax.cond(x[0] < used, lambda *own: packed(collide(*own)), nothing, *x[1]),
+        (size * jnp.arange(count, dtype=jnp.int32), inputs),
+    )
+    rows = (jnp.moveaxis(g, 0, -2).reshape(*g.shape[1:-1], -1)[..., :n] for g in groups)
+    return unpacked(like, rows)
+
+
 def _narrow_phase(
     model: RigidModel, shapes: Shapes, margins: Array, horizon: Horizon, group: PairGroup
 ) -> tuple[Contact, Array, Array]:
@@ -83,30 +116,31 @@ def _narrow_phase(
     structure, own = model.structure, slice(group.start, group.stop)
     geoms, margin, rows = _table(structure.pair_table[:, own]), margins[own], structure.shape_rows
     place, overflow = jnp.arange(len(margin), dtype=jnp.int32), jnp.bool_(False)
-    if len(margin) > group.capacity and not group.windows:
+
+    def paired(geoms: Array, margin: Array) -> ShapePairs:
+        first, second = geoms
+        sweep = horizon.sweep(first, second)
+        reach = margin + horizon.swing(first, second) + (horizon.distances or (0.0,))[-1]
+        reach += 0.0 if sweep is None else sweep.norm()
+        a, b, kinds = take(shapes, first), take(shapes, second), jnp.asarray(rows)[geoms]
+        return ShapePairs(a, b, kinds, lax.stop_gradient(reach), sweep, model.polytopes)
+
+    def collide(geoms: Array, margin: Array) -> Contact:
+        return COLLIDERS[group.collider].contacts(paired(geoms, margin))
+
+    if group.windows:
+        found, overflow = _on_terrain(model, group, paired(geoms, margin))
+    elif len(margin) <= group.capacity:
+        found = collide(geoms, margin)
+    else:
         rounded = group.collider == "rounded"
         place, filled, overflow = nearby(
             shapes, rows, geoms, margin, horizon, group.capacity, all_rounded=rounded
         )
         geoms, margin = geoms[:, place], jnp.where(filled, margin[place], -FAR)
-    first, second = geoms
-    sweep = horizon.sweep(first, second)
-    reach = margin + horizon.swing(first, second) + (horizon.distances or (0.0,))[-1]
-    reach += 0.0 if sweep is None else sweep.norm()
-    pairs = ShapePairs(
-        take(shapes, first),
-        take(shapes, second),
-        jnp.asarray(rows)[geoms],
-        lax.stop_gradient(reach),
-        sweep,
-        model.polytopes,
-    )
-    if group.windows:
-        found, overflow = _on_terrain(model, group, pairs)
-    else:
-        found = COLLIDERS[group.collider].contacts(pairs)
+        found = collide(geoms, margin) if rounded else _of_filled(collide, filled, geoms, margin)
     found = found.replace(distance=found.distance - margin)
-    if sweep is not None:
+    if horizon.moves is not None:
         shift = found.normal * 0.0 if found.shift is None else found.shift
         found = found.replace(distance=found.distance - found.normal.dot(shift), shift=shift)
     return found, place, overflow

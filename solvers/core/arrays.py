@@ -7,6 +7,7 @@ unless it is told to store it. The functions here stack the components, act once
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -22,6 +23,7 @@ from .pytree import with_leaves
 T = TypeVar("T")
 
 _FUSED_ROWS = 8  # XLA's CPU backend compiles a longer stack as one kernel for each row
+_WRITTEN_OUT = 20  # the most terms of a maximum in one kernel
 _GATHER_COST = 16  # of a term of a sum, in entries of a matrix product
 
 
@@ -87,12 +89,34 @@ def pick(tree: T, index: Array) -> T:
     return unpacked(tree, [lax.optimization_barrier(rows)])
 
 
+def largest(score: Callable[..., Array], *items: Any) -> Array:
+    """The largest `score(*items)` along the first axis of both.
+
+    XLA's CPU backend takes several times as long over a reduction as over the same maxima written
+    out. So about the square root of the items are written out, twice over.
+    """
+    n = len(jax.tree.leaves(items)[0])
+    if not one_by_one() or n > _WRITTEN_OUT**2:
+        return jnp.max(score(*items), axis=0)
+    size = 1 if n <= _WRITTEN_OUT else math.isqrt(n)
+    starts = (min(start, n - size) for start in range(0, n, size))
+    parts = (jax.tree.map(operator.itemgetter(slice(k, k + size)), items) for k in starts)
+    most = lax.optimization_barrier(functools.reduce(jnp.maximum, (score(*x) for x in parts)))
+    return most[0] if size == 1 else largest(lambda x: x, most)
+
+
 def first_largest(values: Array, axis: int) -> Array:
-    """`jnp.argmax` by two plain reductions, which XLA's CPU backend runs in vectors."""
-    values, axis = lax.optimization_barrier(values), axis % values.ndim
-    is_largest = values == jnp.max(values, axis=axis, keepdims=True)
-    places = lax.broadcasted_iota(values.dtype, values.shape, axis)
-    return jnp.min(jnp.where(is_largest, places, values.shape[axis] - 1), axis).astype(jnp.int32)
+    """`jnp.argmax` by two maxima, which XLA's CPU backend runs in vectors."""
+    values, last = lax.optimization_barrier(values), values.shape[axis] - 1
+    to_end = np.arange(last, -1, -1, dtype=values.dtype)
+    if axis == values.ndim - 1 or axis == -1:  # along which a plain reduction is quick
+        ties = values == jnp.max(values, axis=-1, keepdims=True)
+        latest = jnp.max(jnp.where(ties, jnp.broadcast_to(to_end, ties.shape), 0.0), axis=-1)
+        return last - latest.astype(jnp.int32)
+    values = jnp.moveaxis(values, axis, 0)
+    most, to_end = largest(lambda x: x, values), to_end.reshape(-1, *[1] * (values.ndim - 1))
+    latest = largest(lambda x, k: jnp.where(x == most[None], k, 0.0), values, to_end)
+    return last - latest.astype(jnp.int32)
 
 
 def members(mask: np.ndarray) -> np.ndarray:

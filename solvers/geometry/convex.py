@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import first_largest, materialize, where
+from ..core.arrays import first_largest, largest, materialize, where
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3, Vec3
 from .shapes import Polytopes, ShapeType
@@ -97,19 +97,25 @@ class Convex(Struct):
         has = self.is_a(ShapeType.ELLIPSOID, ShapeType.CYLINDER) & (square > least)
         return where(has, unit + local * lax.rsqrt(jnp.where(has, square, 1.0)), unit)
 
-    def _heights(self, vertices: Vec3, outward: Vec3) -> tuple[Vec3, Array]:
-        local = materialize(self.frame.transpose() @ outward)
-        return local, vertices.dot(Vec3(*(c[..., None, :, :] for c in local)))
-
     def support(self, vertices: Vec3, normal: Vec3) -> tuple[Array, Vec3]:
         """The vertex of each that reaches farthest towards the other, and `across` the two."""
         outward = per_side(normal)
-        index = first_largest(self._heights(vertices, outward)[1], axis=-3)
+        index = first_largest(_heights(vertices, self._local(outward)), axis=0)
         return index, materialize(across(self.place(self.bulged(self.vertex(index), outward))))
 
     def separation(self, vertices: Vec3, normal: Vec3) -> Array:
         """Along `normal`. It is the same as from `support`, for much less work."""
         outward = per_side(normal)
-        local, heights = self._heights(vertices, outward)
-        reach = jnp.max(heights, axis=-3) + self.bulged(local * 0.0, outward).dot(local)
+        local = self._local(outward)
+        reach = largest(lambda some: _heights(some, local), vertices)
+        reach += self.bulged(local * 0.0, outward).dot(local)
         return normal.dot(across(self.pos)) - reach[..., 0, :] - reach[..., 1, :]
+
+    def _local(self, outward: Vec3) -> Vec3:
+        return materialize(self.frame.transpose() @ outward)
+
+
+def _heights(vertices: Vec3, directions: Vec3) -> Array:
+    """With the vertices along a first axis, and then the axes of the directions."""
+    spare = range(1, directions.x.ndim - 1)
+    return Vec3(*(lax.expand_dims(c, spare) for c in vertices)).dot(directions)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import materialize, pick
+from ..core.arrays import first_largest, materialize, pick
 from ..core.vector import Vec3
 
 LEVEL = 1e-3
@@ -26,7 +26,7 @@ def spanning(
     """
     points, gaps, normal, size = lax.stop_gradient((points, gaps, normal, size))
     order = sum(c * slope for c, slope in zip(points, _SKEW))
-    first = jnp.argmin(jnp.where(usable, gaps + order, jnp.inf), axis=0)
+    first = first_largest(jnp.where(usable, -(gaps + order), -jnp.inf), axis=0)
     origin, least = pick((points, gaps), first[None])
     up = Vec3(*(c[None] for c in normal))
     favour = np.linspace(1, 1.01, len(gaps), dtype=gaps.dtype)[:, None]
@@ -36,7 +36,8 @@ def spanning(
 
     def best(lever: Array) -> tuple[Array, Array]:
         score = jnp.where(lever > _APART * size[None], lever * worth, 0.0)
-        return jnp.argmax(score, axis=0), jnp.max(score, axis=0) > 0
+        index = first_largest(score, axis=0)
+        return index, pick(score, index[None])[0] > 0
 
     def left_of(start: Vec3, end: Vec3) -> Array:
         return (offsets - start).dot(up.cross(end - start).direction(up, 0.0))

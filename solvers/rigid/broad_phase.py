@@ -10,7 +10,7 @@ from ..core.pytree import Struct
 from ..core.vector import Vec3
 from ..geometry import rounded
 from ..geometry.bounds import Bounds, clearance
-from ..geometry.shapes import Shapes
+from ..geometry.shapes import ShapePairs, Shapes
 
 _COARSE = 4  # times the capacity pass the test of aligned boxes
 _WORTH_A_COARSE_TEST = 8  # times the capacity
@@ -51,6 +51,14 @@ def _coarse_gaps(bounds: Bounds, horizon: Horizon, first: Array, second: Array) 
     (a, p), (b, q) = take((centre, half), first), take((centre, half), second)
     x, y, z = (jnp.abs(apart) - reach for apart, reach in zip(b - a, p + q))
     return jnp.maximum(jnp.maximum(x, y), z)
+
+
+def over_planes(pairs: ShapePairs) -> Selection:
+    """The pairs of a plane and a shape whose bounds come within reach of it."""
+    normal, bounds = pairs.a.axes.z, Bounds.of(pairs.b, pairs.rows[1])
+    # The slack is for rounding, since a hull touches its bounds.
+    heights = normal.dot(bounds.pos - pairs.a.pos) - 1.01 * bounds.extent(normal)
+    return select(heights < pairs.reach, len(heights))
 
 
 def nearby(

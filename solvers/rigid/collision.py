@@ -17,7 +17,7 @@ from ..geometry import height_field
 from ..geometry.contact import FAR, Contact
 from ..geometry.pairs import COLLIDERS, CURVED
 from ..geometry.shapes import ShapePairs, Shapes
-from .broad_phase import Horizon, nearby
+from .broad_phase import Horizon, nearby, over_planes
 from .model import PairGroup, RigidModel
 
 NO_KEY = np.iinfo(np.int32).max
@@ -83,9 +83,9 @@ def _on_terrain(model: RigidModel, group: PairGroup, pairs: ShapePairs) -> tuple
 def _of_filled(collide: Callable[[Array, Array], Contact], filled: Array, *given: Array) -> Contact:
     """`collide(*given)` on a buffer of pairs, a part at a time, passing over the empty parts."""
     n = len(filled)
-    size = _LANES * math.ceil(n / (_LANES * _MOST_PARTS))
+    size = min(n, _LANES * math.ceil(n / (_LANES * _MOST_PARTS)))
     count = math.ceil(n / size)
-    if count == 1 or not one_by_one():
+    if not one_by_one():
         return collide(*given)
 
     def parts(x: Array) -> Array:
@@ -130,6 +130,10 @@ def _narrow_phase(
 
     if group.windows:
         found, overflow = _on_terrain(model, group, paired(geoms, margin))
+    elif group.collider == "plane-mesh" and one_by_one():
+        place, filled, _ = over_planes(lax.stop_gradient(paired(geoms, margin)))
+        geoms, margin = geoms[:, place], jnp.where(filled, margin[place], -FAR)
+        found = _of_filled(collide, filled, geoms, margin)
     elif len(margin) <= group.capacity:
         found = collide(geoms, margin)
     else:

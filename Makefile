@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS := --peers $(VENV)-peers/bin/python --genesis $(VENV)-soft_peers/bin/python
 
-.PHONY: demo test validate notebooks lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning
+.PHONY: demo test validate notebooks lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning benchmark-latency
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -23,8 +24,11 @@ lint: $(VENV)/.has-lint $(VENV)/.has-examples
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed
-	$(BIN)/python -m benchmarks.rigid --peers $(VENV)-peers/bin/python $(ARGS)
+benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed $(VENV)-soft_peers/.installed
+	$(BIN)/python -m benchmarks.rigid $(PEERS) $(ARGS)
+
+benchmark-latency: $(VENV)/.has-examples
+	$(BIN)/python -m benchmarks.latency
 
 benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.deformable --peers $(VENV)-soft_peers/bin/python $(ARGS)
@@ -32,8 +36,8 @@ benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 benchmark-fluids: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.fluids --peers $(VENV)-soft_peers/bin/python $(ARGS)
 
-benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed
-	$(BIN)/python -m benchmarks.contact --peers $(VENV)-peers/bin/python $(ARGS)
+benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed $(VENV)-soft_peers/.installed
+	$(BIN)/python -m benchmarks.contact $(PEERS) $(ARGS)
 
 benchmark-coupled: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.coupled --peers $(VENV)-soft_peers/bin/python $(ARGS)

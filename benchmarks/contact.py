@@ -1,13 +1,13 @@
-"""A pile of boxes and a grasp, beside four other engines. Run it with `make benchmark-contact`."""
+"""A pile of boxes and a grasp, beside five other engines. Run it with `make benchmark-contact`."""
 
 import argparse
-import importlib.metadata
 import itertools
 import sys
 
 import numpy as np
 
 from .engines import CORES, in_a_process
+from .robot_files import packaged
 
 SIDE = 0.1
 NAMES = {
@@ -15,6 +15,7 @@ NAMES = {
     "mujoco": "MuJoCo",
     "mjx": "MJX",
     "mjx-cg": "MJX with CG",
+    "genesis": "Genesis",
     "pybullet": "PyBullet",
     "rapier": "Rapier",
 }
@@ -44,7 +45,7 @@ def deepest_overlap(poses, side):
 
 
 def measure(arguments, script, engine, **job):
-    python = sys.executable if engine == "jaxsim" else arguments.peers
+    python = {"jaxsim": sys.executable, "genesis": arguments.genesis}.get(engine, arguments.peers)
     return in_a_process(python, script, job | {"engine": engine})
 
 
@@ -66,7 +67,8 @@ def against_peers(work, rates):
 def pile(arguments):
     print(PILE, flush=True)
     rows, sizes = {}, sorted(set(arguments.boxes))
-    for boxes, engine in itertools.product(sizes, arguments.engines):
+    engines = [engine for engine in arguments.engines if engine != "genesis"]
+    for boxes, engine in itertools.product(sizes, engines):
         row = measure(arguments, "contact_engines.py", engine, boxes=boxes, steps=arguments.steps)
         rows[boxes, engine], quality = row, ["", ""]
         if row["poses"]:
@@ -74,9 +76,9 @@ def pile(arguments):
             quality = [f"{deepest_overlap(poses, SIDE) * 1e3:.2f}", f"{poses[:, 2].mean():.3f}"]
         show(boxes, engine, row, f"{row['step'] * 1e3:,.3f}", *quality)
     for boxes in sizes:
-        rates = {engine: 1 / rows[boxes, engine]["step"] for engine in arguments.engines}
+        rates = {engine: 1 / rows[boxes, engine]["step"] for engine in engines}
         yield from against_peers(f"{boxes:,} boxes", rates)
-    for (few, many), engine in itertools.product(itertools.pairwise(sizes), arguments.engines):
+    for (few, many), engine in itertools.product(itertools.pairwise(sizes), engines):
         small, large = rows[few, engine], rows[many, engine]
         growth = [
             f"{large[key] / small[key]:.1f}x the {key} time"
@@ -87,11 +89,10 @@ def pile(arguments):
 
 
 def grasp(arguments):
-    files = importlib.metadata.files("example-robot-data")
-    file = str(next(f for f in files if f.name == "panda.urdf").locate().resolve())
+    file = str(packaged("example-robot-data", "panda.urdf").resolve())
     print(GRASP, flush=True)
     rates = {}
-    for engine in (x for x in arguments.engines if x in ("jaxsim", "mujoco", "mjx")):
+    for engine in (x for x in arguments.engines if x in ("jaxsim", "mujoco", "mjx", "genesis")):
         envs = min(arguments.mjx_envs, arguments.envs) if engine == "mjx" else arguments.envs
         row = measure(arguments, "grasp_engines.py", engine, file=file, envs=envs)
         rates[engine] = row["rate"]
@@ -103,11 +104,12 @@ def main():
     works = {"pile": pile, "grasp": grasp}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="a Python with benchmarks/peers.txt")
+    parser.add_argument("--genesis", required=True, help="one with benchmarks/soft_peers.txt")
     parser.add_argument("--works", nargs="+", choices=works, default=list(works))
     parser.add_argument("--engines", nargs="+", choices=NAMES, default=list(NAMES))
     parser.add_argument("--boxes", type=int, nargs="+", default=[20, 200], help="sizes of the pile")
     parser.add_argument("--steps", type=int, default=150, help="of the pile")
-    parser.add_argument("--envs", type=int, default=256, help="Pandas; a multiple of the cores")
+    parser.add_argument("--envs", type=int, default=1024, help="Pandas; a multiple of the cores")
     parser.add_argument(
         "--mjx-envs",
         type=int,

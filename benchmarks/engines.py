@@ -18,11 +18,13 @@ import numpy as np
 
 DT = 0.004
 CHECK_STEP = 75  # 0.3 s: the feet have landed, and chaos has not yet taken over
+HULL_VERTICES = 16  # for MJX
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def controls(job, n_controls):
-    shape = (job["steps"], job["envs"], n_controls)
+    """With no axis of environments if `envs` is 0."""
+    shape = (job["steps"], job["envs"], n_controls) if job["envs"] else (job["steps"], n_controls)
     return np.random.default_rng(0).uniform(-0.4, 0.4, shape).astype(np.float32)
 
 
@@ -60,7 +62,7 @@ def time_jax(job, simulate, u, began):
     import jax
 
     def gradient(u):
-        return jax.grad(lambda u: simulate(u)[0][:, 0].sum())(u)
+        return jax.grad(lambda u: simulate(u)[0][..., 0].sum())(u)
 
     program = jax.jit(gradient if job["gradient"] else simulate).lower(u).compile()
     figures = {"compile": time.perf_counter() - began, "version": f"JAX {jax.__version__}"}
@@ -69,12 +71,14 @@ def time_jax(job, simulate, u, began):
         return figures, None
     u = jax.device_put(u, program.input_shardings[0][0])
     figures["seconds"], result = fastest(lambda: jax.block_until_ready(program(u)), job["repeats"])
+    if job["gradient"] and job["engine"] != "jaxsim":
+        return figures | {"finite": bool(np.isfinite(result).all())}, None
     if job["gradient"]:
         # Timed in turns, so that a machine whose speed drifts slows both alike.
         forward = jax.jit(lambda u: simulate(u)[0]).lower(u).compile()
         turns = [
             [fastest(lambda p=p: jax.block_until_ready(p(u)), 1)[0] for p in (program, forward)]
-            for _ in range(3)
+            for _ in range(job["repeats"] + 1)
         ]
         figures["passes"] = float(np.median([back / ahead for back, ahead in turns]))
         return figures | {"finite": bool(np.isfinite(result).all())}, None
@@ -108,12 +112,12 @@ def jaxsim(job):
     return figures, extras[0]
 
 
-def mujoco_model(job):
+def mujoco_model(job, edit=lambda spec: spec):
     import mujoco
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of attributes that Gymnasium's files still use
-        m = mujoco.MjSpec.from_file(job["file"]).compile()
+        m = edit(mujoco.MjSpec.from_file(job["file"])).compile()
     m.opt.timestep, m.opt.integrator = DT, mujoco.mjtIntegrator.mjINT_EULER
     m.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
     return m
@@ -136,21 +140,58 @@ def mujoco(job):
     return figures, path[:, CHECK_STEP - 1, 1 : 1 + m.nq]
 
 
-def mjx(job):
+def start_mjx():
+    """With a device for each core, as jaxsim has, and no cache."""
     import jax
 
     jax.config.update("jax_num_cpu_devices", CORES)
     jax.config.update("jax_enable_compilation_cache", False)
-    from jax.sharding import Mesh, PartitionSpec
     from mujoco import mjx
 
-    m = mujoco_model(job)
-    m.opt.iterations = 4  # short solves favour MJX
+    return jax, mjx
+
+
+def put_on_mjx(mjx, m):
+    """The model and the data, copied, since MJX pins the arrays of meshes to one device."""
+    import jax
+
+    given = mjx.put_model(m), mjx.make_data(m)
+    return jax.tree.map(lambda x: jax.numpy.asarray(np.asarray(x)), given)
+
+
+def favour_mjx(spec):
+    """It tests every edge of a hull against every edge of another. Coarse hulls spare it that."""
+    for mesh in spec.meshes:
+        mesh.maxhullvert = HULL_VERTICES
+    if spec.meshes:
+        spec.add_numeric(name="max_contact_points", data=[24], size=1)
+    return spec
+
+
+def over_devices(one):
+    """`one(controls)` for each environment, which is the second axis of the controls."""
+    import jax
+    from jax.sharding import Mesh, PartitionSpec
+
+    return jax.shard_map(
+        jax.vmap(one, in_axes=1),
+        mesh=Mesh(np.array(jax.devices()), ("envs",)),
+        in_specs=PartitionSpec(None, "envs"),
+        out_specs=PartitionSpec("envs"),
+        check_vma=False,
+    )
+
+
+def mjx(job):
+    jax, mjx = start_mjx()
+    m = mujoco_model(job, favour_mjx)
+    m.opt.iterations = 1 if job["gradient"] else 4  # it has no gradient through more than one
     m.opt.ls_iterations = job["line_search"] or m.opt.ls_iterations
     u = controls(job, m.nu)
     began = time.perf_counter()
-    model, start = mjx.put_model(m), mjx.make_data(m)
+    model, start = put_on_mjx(mjx, m)
 
+    @jax.checkpoint
     def advance(data, u):
         data = mjx.step(model, data.replace(ctrl=u))
         return data, data.qpos
@@ -159,19 +200,45 @@ def mjx(job):
         final, path = jax.lax.scan(advance, start, u)
         return final.qpos, path[CHECK_STEP - 1]
 
-    simulate = jax.shard_map(
-        jax.vmap(one, in_axes=1),
-        mesh=Mesh(np.array(jax.devices()), ("envs",)),
-        in_specs=PartitionSpec(None, "envs"),
-        out_specs=PartitionSpec("envs"),
-        check_vma=False,
-    )
-    return time_jax(job, simulate, u, began)
+    return time_jax(job, over_devices(one) if job["envs"] else one, u, began)
+
+
+def genesis(job):
+    """It has its own solver's defaults. Each actuator becomes a force, or a servo's target."""
+    import genesis as gs
+
+    gs.init(backend=gs.cpu, logging_level="error")
+    m, began = mujoco_model(job), time.perf_counter()
+    rigid = gs.options.RigidOptions(integrator=gs.integrator.Euler)
+    scene = gs.Scene(sim_options=gs.options.SimOptions(dt=DT), rigid_options=rigid)
+    robot = scene.add_entity(gs.morphs.MJCF(file=job["file"]))
+    scene.build(n_envs=job["envs"])
+    dofs = [robot.get_joint(m.joint(j).name).dofs_idx_local[0] for j in m.actuator_trnid[:, 0]]
+    u, offset, kp = controls(job, m.nu), m.actuator_biasprm[:, 0], -m.actuator_biasprm[:, 1]
+    if kp.all():
+        robot.set_dofs_kp(kp, dofs)
+        robot.set_dofs_kv(0 * kp, dofs)
+        control, u = robot.control_dofs_position, u + offset / kp
+    else:
+        control, u = robot.control_dofs_force, u * m.actuator_gear[:, 0]
+    scene.step()
+    figures = {"compile": time.perf_counter() - began, "version": gs.__version__}
+
+    def run():
+        scene.reset()
+        for row in u:
+            control(row, dofs)
+            scene.step()
+        return np.asarray(robot.get_qpos())
+
+    figures["seconds"], qpos = fastest(run, job["repeats"])
+    return figures | {"finite": bool(np.isfinite(qpos).all())}, None
 
 
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
-    figures, qpos = {"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx}[job["engine"]](job)
+    engines = {"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx, "genesis": genesis}
+    figures, qpos = engines[job["engine"]](job)
     figures["peak"] = peak_memory()
     figures["qpos"] = None if qpos is None else np.asarray(qpos).tolist()
     print(json.dumps(figures))

@@ -4,11 +4,21 @@ A Panda closes its fingers on a cube and lifts it, by position servos, in many e
 result is printed as JSON. Only the engine that runs needs to be installed.
 """
 
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from engines import CORES, fastest, report
+from engines import (
+    CORES,
+    HULL_VERTICES,
+    fastest,
+    favour_mjx,
+    over_devices,
+    put_on_mjx,
+    report,
+    start_mjx,
+)
 
 DT, STEPS, SIDE, CUBE = 0.005, 100, 0.04, (0.5, 0, 0.02)
 LIFTED = 0.1  # the least final height of a cube that counts as lifted
@@ -17,7 +27,6 @@ LOW = np.array([0, 0.4875, 0, -2.3576, 0, 2.8451, 0.7854, 0.025, 0.025])
 HIGH = np.array([0, 0.1072, 0, -2.3918, 0, 2.4990, 0.7854, 0, 0])
 KP = np.array([4000, 4000, 3000, 3000, 500, 500, 200, 200, 200], float)
 KV = np.array([200, 200, 150, 150, 20, 20, 5, 5, 5], float)
-HULL_VERTICES = 16
 
 
 def targets(job):
@@ -63,13 +72,18 @@ def jaxsim(job):
     return figures | result(f"JAX {jax.__version__}", seconds, cube.get_pos(state=final)[:, 2])
 
 
+def urdf_text(job):
+    """With whole paths to its meshes."""
+    file = Path(job["file"])
+    share = next(x for x in file.parents if x.name == "example-robot-data").parent
+    return file.read_text().replace("package://", f"{share}/")
+
+
 def mujoco_spec(job):
     """MuJoCo reads the mimic joint and the effort limits itself. No two links overlap at rest."""
     import mujoco
 
-    file = Path(job["file"])
-    share = next(x for x in file.parents if x.name == "example-robot-data").parent
-    spec = mujoco.MjSpec.from_string(file.read_text().replace("package://", f"{share}/"))
+    spec = mujoco.MjSpec.from_string(urdf_text(job))
     spec.option.timestep, spec.option.integrator = DT, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # The base is part of the world, so the rule that spares a link its parent does not cover it.
     spec.compiler.fusestatic = False
@@ -102,45 +116,52 @@ def mujoco(job):
 
 
 def mjx(job):
-    import jax
-
-    jax.config.update("jax_num_cpu_devices", CORES)
-    jax.config.update("jax_enable_compilation_cache", False)
-    from jax.sharding import Mesh, PartitionSpec
-    from mujoco import mjx
-
-    spec = mujoco_spec(job)
-    # MJX tests every edge of a hull against every edge of another, with no early exit. Coarse
-    # hulls (the file's have 102 to 152 vertices), few contacts and short solves all favour it.
-    for mesh in spec.meshes:
-        mesh.maxhullvert = HULL_VERTICES
-    spec.add_numeric(name="max_contact_points", data=[24], size=1)
-    m = spec.compile()
+    jax, mjx = start_mjx()
+    m = favour_mjx(mujoco_spec(job)).compile()
     m.opt.iterations, m.opt.ls_iterations = 4, 8
     u = targets(job)
     began = time.perf_counter()
-    # Copied, since MJX pins the arrays of meshes to one device.
-    given = mjx.put_model(m), mjx.make_data(m)
-    model, start = jax.tree.map(lambda x: jax.numpy.asarray(np.asarray(x)), given)
+    model, start = put_on_mjx(mjx, m)
     start = start.replace(qpos=start_qpos(m).astype(np.float32))
 
     def one(u):
-        return jax.lax.scan(lambda d, u: (mjx.step(model, d.replace(ctrl=u)), None), start, u)[
-            0
-        ].qpos
+        final, _ = jax.lax.scan(lambda d, u: (mjx.step(model, d.replace(ctrl=u)), None), start, u)
+        return final.qpos
 
-    simulate = jax.shard_map(
-        jax.vmap(one, in_axes=1),
-        mesh=Mesh(np.array(jax.devices()), ("envs",)),
-        in_specs=PartitionSpec(None, "envs"),
-        out_specs=PartitionSpec("envs"),
-        check_vma=False,
-    )
-    program = jax.jit(simulate).lower(u).compile()
+    program = jax.jit(over_devices(one)).lower(u).compile()
     figures = {"compile": time.perf_counter() - began, "note": f"hulls of {HULL_VERTICES} vertices"}
     seconds, qpos = fastest(lambda: np.asarray(program(u)), 1)
     return figures | result(f"JAX {jax.__version__}", seconds, qpos[:, len(LOW) + 2])
 
 
+def genesis(job):
+    import genesis as gs
+
+    gs.init(backend=gs.cpu, logging_level="error")
+    scene = gs.Scene(sim_options=gs.options.SimOptions(dt=DT))
+    scene.add_entity(gs.morphs.Plane())
+    with tempfile.NamedTemporaryFile("w", suffix=".urdf") as file:
+        file.write(urdf_text(job))
+        file.flush()
+        robot = scene.add_entity(gs.morphs.URDF(file=file.name, fixed=True, visualization=False))
+    cube = scene.add_entity(gs.morphs.Box(size=(SIDE,) * 3, pos=CUBE))
+    u, began = targets(job), time.perf_counter()
+    scene.build(n_envs=job["envs"])
+    robot.set_dofs_kp(KP)
+    robot.set_dofs_kv(KV)
+    scene.step()
+    figures = {"compile": time.perf_counter() - began}
+
+    def run():
+        scene.reset()
+        robot.set_qpos(LOW)
+        for row in u:
+            robot.control_dofs_position(row)
+            scene.step()
+        return np.asarray(cube.get_pos())[:, 2]
+
+    return figures | result(gs.__version__, *fastest(run, 2))
+
+
 if __name__ == "__main__":
-    report({"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx})
+    report({"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx, "genesis": genesis})

@@ -1,95 +1,126 @@
-"""Robots under random torques, in jaxsim, MuJoCo and MJX. Run it with `make benchmark`."""
+"""Robots under random controls, in jaxsim, MuJoCo, MJX and Genesis. Run it with `make benchmark`.
+
+An engine whose Python is not given is left out. jaxsim and MJX run on a GPU if JAX has one.
+"""
 
 import argparse
-import importlib.util
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from .engines import in_a_process
+from .engines import CORES, in_a_process
+from .robot_files import ROBOTS, robot_file
 
-ASSETS = Path(importlib.util.find_spec("gymnasium").origin).parent / "envs/mujoco/assets"
 HEADER = """\
-| model | engine | work | environments | steps/s | compile, s | peak memory, MB | error |
+| robot | engine | work | environments | steps/s | compile, s | peak memory, MB | error |
 |---|---|---|--:|--:|--:|--:|--:|"""
 
 
 class Table:
-    """Runs each measurement, and prints it as a row of Markdown."""
+    """Runs each measurement of one robot, and prints it as a row of Markdown."""
 
-    def __init__(self, arguments):
-        self.arguments = arguments
+    def __init__(self, arguments, name, file):
+        self.arguments, self.name, self.file = arguments, name, file
+        self.pythons = {"jaxsim": sys.executable, "genesis": arguments.genesis}
+        self.pythons |= dict.fromkeys(("mujoco", "mjx"), arguments.peers)
         self.reference = {}
-        print(HEADER, flush=True)
 
-    def run(self, model, engine, **settings):
-        job = {"engine": engine, "file": str(ASSETS / f"{model}.xml"), "repeats": 2}
+    def run(self, engine, **settings):
+        job = {"engine": engine, "file": str(self.file), "repeats": 2}
         job |= {"envs": self.arguments.envs, "steps": self.arguments.steps}
         job |= {"gradient": False, "line_search": None, **settings}
-        python = sys.executable if engine == "jaxsim" else self.arguments.peers
-        return job | in_a_process(python, "engines.py", job)
+        return job | in_a_process(self.pythons[engine], "engines.py", job)
 
-    def measure(self, model, engine, **settings):
-        row = self.run(model, engine, **settings)
-        row["rate"] = row["envs"] * row["steps"] / row["seconds"]
+    def measure(self, engine, **settings):
+        row = self.run(engine, **settings)
+        row["rate"] = max(row["envs"], 1) * row["steps"] / row["seconds"]
         error = "" if row["finite"] else "not finite"
         if engine == "mujoco":
-            self.reference[model, row["envs"]] = np.array(row["qpos"])
-        elif row["qpos"] and row["finite"]:
-            apart = np.abs(row["qpos"] - self.reference[model, row["envs"]]).max(axis=1)
+            self.reference[row["envs"]] = np.array(row["qpos"])
+        elif row["qpos"] and row["finite"] and row["envs"] in self.reference:
+            apart = np.abs(row["qpos"] - self.reference[row["envs"]]).max(axis=1)
             error = f"{np.median(apart):.0e}"
         work = "gradient" if row["gradient"] else "rollout"
         work += f", line search of {row['line_search']}" if row["line_search"] else ""
-        cells = [
-            model,
-            f"{engine} ({row['version']})",
-            work,
-            f"{row['envs']:,}",
-            f"{row['rate']:,.0f}",
-        ]
-        cells += [f"{row['compile']:.1f}" if "compile" in row else "", f"{row['peak'] / 1e6:,.0f}"]
-        print("|", " | ".join([*cells, error]), "|", flush=True)
+        cells = [self.name, f"{engine} ({row['version']})", work, f"{max(row['envs'], 1):,}"]
+        cells += [f"{row['rate']:,.0f}", f"{row['compile']:.1f}" if "compile" in row else ""]
+        print("|", " | ".join([*cells, f"{row['peak'] / 1e6:,.0f}", error]), "|", flush=True)
         return row
 
 
-def compare(table, model):
-    c, plain, ours = (table.measure(model, engine) for engine in ("mujoco", "mjx", "jaxsim"))
-    tuned = table.measure(model, "mjx", line_search=8)
-    back = table.measure(model, "jaxsim", gradient=True)
-    yield f"{ours['rate'] / c['rate']:.2f}x the rate of MuJoCo"
-    for name, row in (("MJX", plain), ("MJX with a short line search", tuned)):
-        rate, time = ours["rate"] / row["rate"], ours["compile"] / row["compile"]
-        yield f"{rate:.1f}x the rate of {name}, in {time:.2f} of its compile time"
-    yield f"a gradient costs {back['passes']:.1f} forward passes"
-    if table.arguments.quick:
-        return
-    table.measure(model, "mujoco", envs=10 * ours["envs"], repeats=1)
-    wide = table.measure(model, "jaxsim", envs=10 * ours["envs"], repeats=1)
-    yield f"10x the environments take {wide['seconds'] / ours['seconds']:.1f}x the time"
+def against(ours, theirs, name):
+    line = f"{ours['rate'] / theirs['rate']:.2f}x the rate of {name}"
+    if "compile" in theirs:
+        line += f", in {ours['compile'] / theirs['compile']:.2f} of its compile time"
+    return line
+
+
+def rollout(table):
+    peers, few = table.arguments.peers, table.arguments.mjx_envs
+    c = peers and table.measure("mujoco")
+    ours = table.measure("jaxsim")
+    if peers:
+        yield against(ours, c, "MuJoCo")
+        yield against(ours, table.measure("mjx", envs=few, repeats=1), "MJX")
+    if table.arguments.genesis:
+        yield against(ours, table.measure("genesis", repeats=1), "Genesis")
+
+
+def tuned(table):
+    if table.arguments.peers:
+        theirs = table.measure("mjx", envs=table.arguments.mjx_envs, repeats=1, line_search=8)
+        yield against(table.measure("jaxsim"), theirs, "MJX with a short line search")
+
+
+def gradient(table):
+    ours = table.measure("jaxsim", gradient=True, repeats=1)
+    yield f"a gradient costs {ours['passes']:.1f} forward passes"
+    if table.arguments.peers:
+        given = {"envs": table.arguments.mjx_envs, "repeats": 1, "line_search": 8}
+        yield against(ours, table.measure("mjx", gradient=True, **given), "MJX's gradient")
+
+
+def single(table):
+    ours = table.measure("jaxsim", envs=0, repeats=5)
+    if table.arguments.peers:
+        yield against(ours, table.measure("mjx", envs=0, repeats=5), "MJX with one environment")
+
+
+def growth(table):
+    narrow, wide = (table.measure("jaxsim", envs=n, repeats=1) for n in (256, 2560))
+    time, memory = (wide[key] / narrow[key] for key in ("seconds", "scratch"))
+    yield f"10x the environments take {time:.1f}x the time and {memory:.1f}x the working memory"
     # A short rollout saves every step. These two are long enough to save only some.
-    short = table.run(model, "jaxsim", gradient=True, steps=400, repeats=1)
-    long = table.run(model, "jaxsim", gradient=True, steps=16 * 400, repeats=0)
+    short = table.run("jaxsim", gradient=True, envs=256, steps=400, repeats=1)
+    long = table.run("jaxsim", gradient=True, envs=256, steps=16 * 400, repeats=0)
     yield f"a gradient through 400 steps costs {short['passes']:.1f} forward passes"
-    yield f"16x that horizon takes {long['scratch'] / short['scratch']:.1f}x the backward memory"
-    for row in (back, short, long):
+    for row in (short, long):
         yield f"{row['steps']} steps need {row['scratch'] / 1e6:.1f} MB on each device"
 
 
 def main():
+    works = {work.__name__: work for work in (rollout, tuned, gradient, single, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", help="a Python with benchmarks/peers.txt installed")
+    parser.add_argument("--genesis", help="a Python with benchmarks/soft_peers.txt installed")
+    parser.add_argument("--robots", nargs="+", choices=ROBOTS, default=ROBOTS)
+    parser.add_argument("--works", nargs="+", choices=works, default=list(works))
+    parser.add_argument("--envs", type=int, default=1024)
     parser.add_argument(
-        "--peers", required=True, help="a Python with benchmarks/peers.txt installed"
+        "--mjx-envs", type=int, default=32 * CORES, help="on a CPU, more are slower"
     )
-    parser.add_argument("--models", nargs="+", default=["humanoid"], help="from Gymnasium")
-    parser.add_argument("--envs", type=int, default=256)
-    parser.add_argument("--steps", type=int, default=250, help="at least 75")
-    parser.add_argument("--quick", action="store_true", help="leave out the larger sizes")
+    parser.add_argument("--steps", type=int, default=200, help="at least 75")
     arguments = parser.parse_args()
     if arguments.steps < 75:
         parser.error("--steps must be at least 75, the step at which errors are read")
-    table = Table(arguments)
-    findings = [f"{model}: {line}" for model in arguments.models for line in compare(table, model)]
+    print(HEADER, flush=True)
+    findings = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.robots:
+            table = Table(arguments, name, robot_file(name, Path(folder)))
+            findings += [f"{name}: {x}" for work in arguments.works for x in works[work](table)]
     print("", *findings, sep="\n")
 
 

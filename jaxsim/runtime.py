@@ -9,6 +9,7 @@ import jax
 from .errors import JaxsimWarning, SceneError
 
 _own_cpu_devices = 0
+_LEAST_TO_KEEP = "jax_persistent_cache_min_compile_time_secs"
 
 # Without the second, which not every XLA has on by default, a scatter becomes a serial loop.
 _DETERMINISTIC = (
@@ -51,6 +52,8 @@ def init(
         jax.config.update("jax_compilation_cache_dir", os.fspath(compile_cache))
     elif compile_cache and not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
+    if compile_cache and jax.config.values[_LEAST_TO_KEEP] == 1:  # JAX's default, in seconds
+        jax.config.update(_LEAST_TO_KEEP, 0.1)  # a build has several programs that short
 
 
 def cache_folder() -> Path:

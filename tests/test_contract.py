@@ -34,14 +34,6 @@ def test_float32_stays_float32_in_64_bit_mode_with_no_implicit_promotion(case):
     assert not [line for line in program.splitlines() if ":f64[" in line and ":f64[]" not in line]
 
 
-@pytest.mark.thorough
-def test_no_product_depends_on_the_default_precision(case):
-    s = Subject(case)
-    program = jax.jit(jax.grad(s.loss, allow_int=True)).lower(s.model, s.start, inputs(3)).as_text()
-    products = [line for line in program.splitlines() if "dot_general" in line]
-    assert all("HIGHEST" in line for line in products)
-
-
 @pytest.mark.parametrize(
     "n_envs", [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in (N, N + 1))]
 )

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
-from jax.scipy.linalg import cho_solve
 
 from .arrays import at, matmul, one_by_one, put, separately
 
@@ -52,7 +51,7 @@ def solve_definite(matrix: Array, rhs: Array) -> Array:
         solve = functools.partial(separately, _by_rows, still)
     else:
         factor = lax.linalg.cholesky(still, symmetrize_input=False)
-        solve = functools.partial(cho_solve, (factor, True))
+        solve = functools.partial(jax.scipy.linalg.cho_solve, (factor, True))
     return lax.custom_linear_solve(
         lambda x: matmul(matrix, x), rhs, lambda _, b: solve(b), symmetric=True
     )

@@ -43,12 +43,23 @@ def static() -> Any:
     return dataclasses.field(metadata={"static": True})
 
 
+class _Record:
+    """One `__repr__` serves all, since generating one for each class slows the import."""
+
+    def __repr__(self) -> str:
+        names = (field.name for field in dataclasses.fields(self))  # type: ignore[arg-type]
+        return f"{type(self).__name__}({', '.join(f'{x}={getattr(self, x)!r}' for x in names)})"
+
+
+_as_dataclass = dataclasses.dataclass(frozen=True, eq=False, repr=False)
+
+
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(array, static))
-class Struct:
+class Struct(_Record):
     """Base of frozen dataclasses that are pytrees."""
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, eq=False)(cls)
+        _as_dataclass(cls)
         jax.tree_util.register_dataclass(cls)
 
     def replace(self, **changes: Any) -> Self:
@@ -57,14 +68,14 @@ class Struct:
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-class Static:
+class Static(_Record):
     """Base of frozen dataclasses of tuples, strings and integers, compared by content.
 
     `jit` compares static data on every call, so the content is digested once.
     """
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, eq=False)(cls)
+        _as_dataclass(cls)
 
     @functools.cached_property
     def digest(self) -> str:

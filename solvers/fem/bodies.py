@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.linalg import cho_solve
 
 from ..continuum.entities import spread
 from ..core.arrays import materialize, matmul, stack
@@ -61,7 +60,9 @@ class Bodies(Struct):
         products = matmul(matmul(modes, blocks.array()), modes.swapaxes(1, 2))
         matrix = self.sums(products.reshape(-1, 36).T).reshape(-1, 6, 6)
         unit = jnp.broadcast_to(jnp.eye(6, dtype=matrix.dtype), matrix.shape)
-        inverse = cho_solve((jnp.linalg.cholesky(matrix * (1 + 1e-5 * unit)), True), unit)
+        inverse = jax.scipy.linalg.cho_solve(
+            (jnp.linalg.cholesky(matrix * (1 + 1e-5 * unit)), True), unit
+        )
 
         def motion(impulse: Array) -> Array:
             wrench = self.sums(stack((Vec3(*impulse), arms.cross(Vec3(*impulse)))))

@@ -11,11 +11,13 @@ from pathlib import Path
 import pydantic
 
 import jaxsim as js
+from jaxsim.solvers.core.pytree import Struct
 
 PINNED = Path(__file__).parent.parent / "docs" / "api.txt"
 
 # The package's own modules call these on each other's objects.
 INTERNAL = {"decomposes", "env_axes", "has_color", "is_gif", "shifted", "smoke_obstacles"}
+INTERNAL |= {"STANCE", "batched", "law", "layout", "neighbors"}
 INTERNAL |= {"walled", "with_defaults", *dir(pydantic.BaseModel)} - {"copy", "replace"}
 PROTOCOLS = ("__call__", "__contains__", "__enter__", "__getitem__", "__iter__", "__len__")
 
@@ -50,7 +52,9 @@ def constructor(cls):
             for name, field in cls.model_fields.items()
         ]
         return f"({', '.join(['*', *fields] if fields else [])})"
-    made_by_jaxsim = cls.__name__ in js.handles.__all__ or hasattr(cls, "replace")
+    made_by_jaxsim = cls.__name__ in js.handles.__all__ or (
+        issubclass(cls, Struct) and cls is not js.optim.Problem
+    )
     own = any("__init__" in vars(base) for base in ours(cls))
     return signature(cls.__init__) if own and not made_by_jaxsim else ""
 

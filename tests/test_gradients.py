@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxsim as js
+from jaxsim.solvers.rigid import newton
 
 from .helpers import MODELS, all_finite, central_difference, gymnasium_file, inner, scene_of
 
@@ -162,3 +163,25 @@ def test_second_derivatives(float64):
     both = jax.jit(lambda x: jax.jvp(jax.grad(height), (x,), (1.0,)))
     expected = central_difference(lambda x: both(x)[0], 0.7, 1.0, 1e-6)
     assert both(0.7)[1] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.validate
+def test_the_backward_pass_does_not_solve_again(monkeypatch):
+    """A cube root, which nothing else takes, marks each copy of the solver in the program."""
+    minimize = newton._minimize
+
+    def marked(*given):
+        return jax.tree.map(lambda x: jnp.cbrt(x) if x.ndim == 0 else x, minimize(*given))
+
+    def height(push):
+        return js.rollout(model, ball.set_qvel(push, state=start), n_steps=3)[0].rigid.qpos[2]
+
+    scene = js.Scene()
+    scene.add_entity(js.morphs.Plane())
+    ball = scene.add_entity(js.morphs.Sphere(radius=0.1, pos=(0, 0, 0.1)))
+    model, start = scene.build()
+    jax.clear_caches()
+    monkeypatch.setattr(newton, "_minimize", marked)
+    program = jax.jit(jax.value_and_grad(height)).lower(jnp.zeros(6)).compile().as_text()
+    jax.clear_caches()
+    assert program.count(" cbrt(") == 1

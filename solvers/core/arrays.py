@@ -47,11 +47,19 @@ def put(values: Array, index: Array, row: Array) -> Array:
     return lax.dynamic_update_index_in_dim(values, row, index, 0, allow_negative_indices=False)
 
 
+@jax.custom_jvp
 def outer(left: Array, right: Array) -> Array:
     """left^T right. Over a few rows it is written out, since a batched product has a long start."""
     if 0 < len(left) <= _FUSED_ROWS:
         return total(a[:, None] * b[None] for a, b in zip(left, right))
     return matmul(left.T, right)
+
+
+# Transposed, the written form would be one reduction for each row, which is slower still.
+outer.defjvps(
+    lambda change, _, left, right: matmul(change.T, right),
+    lambda change, _, left, right: matmul(left.T, change),
+)
 
 
 def packed(tree: object) -> list[Array]:

@@ -1,6 +1,7 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation."""
 
 import functools
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,8 @@ from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
 
 from .arrays import at, matmul, one_by_one, put, separately
+
+T = TypeVar("T")
 
 # Up to this size a call of LAPACK costs more than its work, and keeps XLA's CPU backend from
 # compiling the loop around it as one kernel.
@@ -17,11 +20,15 @@ SOLUTION = "solution"
 """Rollouts keep values of this name for the backward pass, instead of solving for them again."""
 
 
-def keep(solution: Array) -> Array:
-    """Mark the result of a costly solve, so that a checkpointed backward pass stores it."""
-    kept, sharding = checkpoint_name(solution, SOLUTION), jax.typeof(solution).sharding
-    # Stored within a `shard_map`, a value comes back with that map's mesh in its type.
-    return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
+def keep(solution: T) -> T:
+    """Mark all that a costly solve gives, so that a checkpointed backward pass does not redo it."""
+
+    def named(leaf: Array) -> Array:
+        kept, sharding = checkpoint_name(leaf, SOLUTION), jax.typeof(leaf).sharding
+        # Stored within a `shard_map`, a value comes back with that map's mesh in its type.
+        return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
+
+    return jax.tree.map(named, solution)
 
 
 def _by_rows(matrix: Array, rhs: Array) -> Array:

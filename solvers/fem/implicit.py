@@ -65,7 +65,7 @@ def _preconditioner(s: Setting, bodies: Bodies, pos: Vec3, blocks: Mat3) -> Line
 def _path(p: Potential, v: Array, change: Array) -> Callable[[Array], Array]:
     """The velocities at a fraction of a step. Each entity turns along it as a rigid body would."""
     s, bodies = p.setting, p.bodies
-    weight = s.elements.mass * jnp.where(s.pinned, _PINNED_WEIGHT, 1.0).astype(v.dtype)
+    weight = s.elements.mass * jnp.where(s.pinned, _PINNED_WEIGHT, jnp.ones((), v.dtype))
     arms = bodies.arms(p.pos + Vec3(*v) * s.dt, weight)
     spin = bodies.spin(arms, weight, Vec3(*change) * weight)
     spin *= (bodies.can_turn & ~s.pinned).astype(v.dtype)

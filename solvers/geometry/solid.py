@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import materialize, pick, where
+from ..core.linalg import keep
 from ..core.vector import Vec3
 from .closest import Closest, Features, closest
 from .contact import Contact
@@ -48,7 +49,7 @@ def touch(
     still, size, reach = lax.stop_gradient((shapes, size, reach))
     shift = None
     if sweep is None:
-        found = separate(still, size, reach)
+        found = keep(separate(still, size, reach))
         features = Features.of(still, found)
     else:
         # They advance to a slight overlap. A box that slides over the seam of two others has
@@ -62,6 +63,7 @@ def touch(
             size,
             LEVEL * size,
         )
+        found, fraction, touches = keep((found, fraction, touches))
         features = Features.of(still, found)
         gap = across(shapes.place(still.bulged(features.point, per_side(found.normal))))
         distance = found.normal.dot(gap + sweep * fraction) - shapes.radius.sum(axis=0)
@@ -69,7 +71,7 @@ def touch(
         shift = materialize(sweep * fraction)
         shapes = shapes.moved(shift)
 
-    face = still.facing(found.normal)
+    face = keep(still.facing(found.normal))
     facing = materialize(shapes.normal(face))
     nearest = closest(shapes, found, features, facing, size)
     normal, trusted = nearest.normal, jnp.ones_like(nearest.on_face)

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import first_largest, materialize, pick
+from ..core.linalg import keep
 from ..core.vector import Vec3
 
 LEVEL = 1e-3
@@ -50,4 +51,4 @@ def spanning(
     inside = jnp.minimum(turn * left_of(b, c), turn * left_of(c, c * 0.0))
     fourth, beyond = best(-jnp.minimum(turn * across, inside))
     found = jnp.stack([jnp.any(usable, axis=0), spread, spread & wide, spread & wide & beyond])
-    return jnp.stack([first, second, third, fourth]), found
+    return keep((jnp.stack([first, second, third, fourth]), found))

@@ -128,7 +128,7 @@ def solid_normal(kinds: Collection[ShapeType], kind: Array, point: Vec3, size: V
     if set(kinds) == {ShapeType.PLANE}:
         return up
     # In a slightly larger shape, rounding cannot put the point beyond an edge, where normals turn.
-    grown = size * jnp.where(kind == ShapeType.CAPSULE.value, 1.0, 1.001).astype(size.x.dtype)
+    grown = size * jnp.where(kind == ShapeType.CAPSULE.value, jnp.ones_like(size.x), 1.001)
     normal = from_shapes(kinds, point, grown, kind, None).normal
     return where(kind == ShapeType.PLANE.value, up, normal)
 

@@ -202,8 +202,7 @@ def _solve_jvp(
     budget: Budget, primals: tuple[Problem, Start], tangents: tuple[Problem, Start]
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     problem, start = primals
-    qacc, unfinished = solve(problem, start, budget)
-    qacc = keep(qacc)
+    qacc, unfinished = keep(solve(problem, start, budget))
     _, change = jax.jvp(lambda p: p.gradient(qacc), (problem,), tangents[:1])
     curvatures = problem.curvatures(problem.residuals(qacc))
     still, tolerance = lax.stop_gradient((problem, curvatures)), budget.tolerance

@@ -1,0 +1,40 @@
+"""The forms that are written out for speed, against NumPy's."""
+
+import jax
+import numpy as np
+import pytest
+
+from jaxsim.solvers.core.arrays import first_largest, outer
+from jaxsim.solvers.core.linalg import solve_definite
+
+
+@pytest.mark.parametrize("n", [1, 7, 21, 152, 401])
+def test_the_first_largest_is_found_among_ties(n):
+    values = np.random.default_rng(n).integers(-9, 0, (n, 3, 2)).astype(np.float32)
+    values[:, 0, 0], values[-1, 1, 0] = -np.inf, 1
+    for axis in (0, 1, -1):
+        found = jax.jit(first_largest, static_argnums=1)(values, axis)
+        np.testing.assert_array_equal(found, values.argmax(axis))
+
+
+@pytest.mark.parametrize("n", [1, 23, 41])
+def test_a_batch_of_definite_systems_is_solved(n, precision):
+    random = np.random.default_rng(n)
+    roots, x = random.normal(size=(3, n, 2 * n)), random.normal(size=(3, n))
+    matrices = roots @ roots.swapaxes(1, 2)
+    rhs = np.einsum("eij,ej->ei", matrices, x)
+    found = jax.jit(jax.vmap(solve_definite))(matrices.astype(precision), rhs.astype(precision))
+    np.testing.assert_allclose(found, x, atol=300 * np.finfo(precision).eps)
+
+
+def test_an_indefinite_system_gives_nan():
+    assert np.isnan(solve_definite(np.float32([[1, 2], [2, 1]]), np.ones(2, np.float32))).all()
+
+
+@pytest.mark.parametrize("rows", [0, 6, 9])
+def test_an_outer_product_and_its_gradient(rows):
+    random = np.random.default_rng(0)
+    a, b, weights = (random.normal(size=s).astype("f") for s in ((rows, 4), (rows, 5), (4, 5)))
+    product, back = jax.vjp(outer, a, b)
+    for found, expected in zip((product, *back(weights)), (a.T @ b, b @ weights.T, a @ weights)):
+        np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -18,13 +18,15 @@ DEPTH = 5e-4
 Links = frozenset[int]
 
 
-def _link_frames(body: RigidBodies, midway: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+def _link_frames(body: RigidBodies, part: float) -> list[tuple[np.ndarray, np.ndarray]]:
+    """With each joint this `part` of the way from its start to the middle of its range."""
     frames: list[tuple[np.ndarray, np.ndarray]] = []
     for i, link in enumerate(body.links):
         pos, turn = frames[link.parent] if link.parent >= 0 else (np.zeros(3), np.eye(3))
         pos, turn = pos + turn @ link.pos, turn @ to_matrix(link.quat)
         for joint in (joint for joint in body.joints if joint.link == i):
-            at = np.mean(joint.limit) if midway and np.isfinite(joint.limit).all() else joint.start
+            middle = np.mean(joint.limit) if np.isfinite(joint.limit).all() else joint.start
+            at = joint.start + part * (middle - joint.start)
             move = np.multiply(joint.axis, at - joint.reference)
             if joint.type == JointType.SLIDE:
                 pos = pos + turn @ move
@@ -58,8 +60,8 @@ def _overlap(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(largest_ball.success and 2 * largest_ball.x[3] > DEPTH)
 
 
-def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], midway: bool) -> set[Links]:
-    frames, points = _link_frames(body, midway), {}
+def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], part: float) -> set[Links]:
+    frames, points = _link_frames(body, part), {}
     for geom in {id(geom): geom for pair in pairs for geom in pair}.values():
         pos, turn = frames[geom.link]
         own = _surface_points(geom) @ to_matrix(geom.quat).T + geom.pos
@@ -68,9 +70,11 @@ def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], midway: bool
 
 
 def overlapping_links(body: RigidBodies, pairs: list[tuple[Geom, Geom]]) -> set[Links]:
-    """Those that overlap at the start, and with each joint in the middle of its range too.
+    """Those that overlap at the start, and still do at or halfway to the middle of each range.
 
-    The start alone would not do: at zero, a Panda's hand is folded into its forearm.
+    The start alone would not do: at zero, a Panda's hand is folded into its forearm. Shapes that
+    part only after a long turn overlap at their joint, and pushing them apart would fling the limb.
     """
-    first = _overlapping(body, pairs, midway=False)
-    return _overlapping(body, [(a, b) for a, b in pairs if {a.link, b.link} in first], midway=True)
+    first = _overlapping(body, pairs, 0)
+    pairs = [(a, b) for a, b in pairs if {a.link, b.link} in first]
+    return _overlapping(body, pairs, 0.5) | _overlapping(body, pairs, 1)

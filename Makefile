@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := --peers $(VENV)-peers/bin/python --genesis $(VENV)-soft_peers/bin/python
 
-.PHONY: demo test validate notebooks lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning benchmark-latency
+.PHONY: demo test validate notebooks lint benchmark benchmark-deformable benchmark-fluids benchmark-files benchmark-contact benchmark-coupled benchmark-loading benchmark-rendering benchmark-learning benchmark-latency benchmark-gradients
 
 demo: $(VENV)/.has-examples
 	$(BIN)/python -m jaxsim demo $(ARGS)
@@ -26,6 +26,9 @@ lint: $(VENV)/.has-lint $(VENV)/.has-examples
 
 benchmark: $(VENV)/.has-examples $(VENV)-peers/.installed $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.rigid $(PEERS) $(ARGS)
+
+benchmark-gradients: $(VENV)/.has-examples
+	$(BIN)/python -m benchmarks.soft_gradients $(ARGS)
 
 benchmark-latency: $(VENV)/.has-examples
 	$(BIN)/python -m benchmarks.latency

@@ -15,7 +15,7 @@ from ..sim.state import SimState
 from ..sim.values import is_traced
 from ..solvers.fields.model import FieldsModel
 from .access import Access
-from .world import World
+from .member import Member, checked_seed
 
 
 def check_field(field: Any) -> None:
@@ -34,22 +34,12 @@ def check_field(field: Any) -> None:
         raise SceneError(f"{wanted}, but gave the shape {result.shape}.")
 
 
-def checked_seed(given: Any) -> Any:
-    value = jnp.asarray(given) if is_traced(given) else np.asarray(given)
-    if value.dtype.kind not in "iu" or (not is_traced(value) and np.any(value >= 2**31)):
-        raise SceneError(f"seed must be an integer below 2**31, but got {given!r}.")
-    return value.astype(np.int32)
-
-
 def _field_of(scene: Any, name: str) -> Any:
     return scene.get_force_field(name)
 
 
-class ForceFieldHandle:
+class ForceFieldHandle(Member[FieldDescription]):
     """Whether it is on is state, and its numbers are parameters."""
-
-    def __init__(self, world: World, desc: FieldDescription) -> None:
-        self._world, self.desc = world, desc
 
     def __repr__(self) -> str:
         return f"<{type(self.field).__name__} field {self.name!r}>"
@@ -58,20 +48,9 @@ class ForceFieldHandle:
         return _field_of, (self._world.scene, self.name)
 
     @property
-    def name(self) -> str:
-        return self.desc.name
-
-    @property
-    def uid(self) -> str:
-        return self.desc.uid
-
-    @property
     def field(self) -> ForceField:
         """As it was added."""
         return self.desc.field
-
-    def _access(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Access:
-        return Access(self._world, self.desc, envs_idx, state, model)
 
     def _rows(self, access: Access, name: str = "") -> Any:
         return access.rows("params") if name == "params" else access.row("fields", 0)

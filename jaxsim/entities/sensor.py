@@ -17,8 +17,7 @@ from ..sim.state import SimState, check_pair
 from ..solvers.core import safe
 from ..solvers.core.vector import Pose, Vec3
 from .access import Access
-from .force_field import checked_seed
-from .world import World
+from .member import Member, checked_seed
 
 
 def _sensor_of(scene: Any, name: str) -> Any:
@@ -45,11 +44,8 @@ def read_all(sensors: Sequence["Sensor"], exact: bool, *given: Any) -> list[Any]
     return [s._shaped(access, access.select(x)) for s, access, x in zip(sensors, accesses, found)]
 
 
-class Sensor:
+class Sensor(Member[SensorDescription]):
     """Its bias, its seed and its past are state. Its noise and its offsets are parameters."""
-
-    def __init__(self, world: World, desc: SensorDescription) -> None:
-        self._world, self.desc = world, desc
 
     def __repr__(self) -> str:
         return f"<{type(self.options).__name__} sensor {self.name!r}>"
@@ -58,19 +54,8 @@ class Sensor:
         return _sensor_of, (self._world.scene, self.name)
 
     @property
-    def name(self) -> str:
-        return self.desc.name
-
-    @property
-    def uid(self) -> str:
-        return self.desc.uid
-
-    @property
     def options(self) -> SensorOptions:
         return self.desc.options
-
-    def _access(self, envs_idx: Any, state: SimState | None, model: Model | None) -> Access:
-        return Access(self._world, self.desc, envs_idx, state, model)
 
     def _shaped(self, access: Access, channels: Array) -> Any:
         parameters: Any = access.model.sensors

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxsim.solvers.core.arrays import first_largest, outer
+from jaxsim.solvers.core.arrays import first_largest, index_of, outer, ranked
 from jaxsim.solvers.core.linalg import solve_definite
 
 
@@ -15,6 +15,14 @@ def test_the_first_largest_is_found_among_ties(n):
     for axis in (0, 1, -1):
         found = jax.jit(first_largest, static_argnums=1)(values, axis)
         np.testing.assert_array_equal(found, values.argmax(axis))
+
+
+def test_the_largest_is_found_if_its_maximum_was_rounded_otherwise(precision):
+    values = np.random.default_rng(0).normal(size=(50, 300)).astype(precision)
+    for towards in (-np.inf, np.inf):
+        most = np.nextafter(values.max(axis=1, keepdims=True), towards)
+        keys = ranked(values, most, np.arange(300, dtype=np.int32))
+        np.testing.assert_array_equal(index_of(keys.max(axis=1)), values.argmax(axis=1))
 
 
 @pytest.mark.parametrize("n", [1, 23, 41])

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _FUSED_ROWS = 8  # XLA's CPU backend compiles a longer stack as one kernel for each row
 _WRITTEN_OUT = 20  # the most terms of a maximum in one kernel
+_INDICES = 2**23  # that fit in a key, which leaves a shortfall its exponent
 _GATHER_COST = 16  # of a term of a sum, in entries of a matrix product
 
 
@@ -113,18 +114,32 @@ def largest(score: Callable[..., Array], *items: Any) -> Array:
     return most[0] if size == 1 else largest(lambda x: x, most)
 
 
+def ranked(values: Array, most: Array, index: np.ndarray) -> Array:
+    """Keys whose largest belongs to the first value that reaches `most`, or else to the nearest.
+
+    XLA may compute values twice and round them differently, so that none equals their own maximum.
+    A key is therefore the shortfall, with the index in its lowest bits, which `index_of` reads.
+    """
+    assert index.size <= _INDICES, "too many values to tell apart"
+    short = jnp.where(values >= most, 0.0, most - values).astype(jnp.float32)
+    bits = jnp.where(short < 1e30, short + 1e-30, 1e30).view(jnp.int32)
+    return -(bits & -_INDICES | jnp.broadcast_to(index, bits.shape)).view(jnp.float32)
+
+
+def index_of(key: Array) -> Array:
+    return key.view(jnp.int32) & (_INDICES - 1)
+
+
 def first_largest(values: Array, axis: int) -> Array:
     """`jnp.argmax` by two maxima, which XLA's CPU backend runs in vectors."""
-    values, last = lax.optimization_barrier(values), values.shape[axis] - 1
-    to_end = np.arange(last, -1, -1, dtype=values.dtype)
-    if axis == values.ndim - 1 or axis == -1:  # along which a plain reduction is quick
-        ties = values == jnp.max(values, axis=-1, keepdims=True)
-        latest = jnp.max(jnp.where(ties, jnp.broadcast_to(to_end, ties.shape), 0.0), axis=-1)
-        return last - latest.astype(jnp.int32)
+    values = lax.optimization_barrier(lax.stop_gradient(values))
+    index = np.arange(values.shape[axis], dtype=np.int32)
+    if axis in (-1, values.ndim - 1):  # along which a plain reduction is quick
+        most = jnp.max(values, axis=-1, keepdims=True)
+        return index_of(jnp.max(ranked(values, most, index), axis=-1))
     values = jnp.moveaxis(values, axis, 0)
-    most, to_end = largest(lambda x: x, values), to_end.reshape(-1, *[1] * (values.ndim - 1))
-    latest = largest(lambda x, k: jnp.where(x == most[None], k, 0.0), values, to_end)
-    return last - latest.astype(jnp.int32)
+    most, index = largest(lambda x: x, values), index.reshape(-1, *[1] * (values.ndim - 1))
+    return index_of(largest(lambda x, k: ranked(x, most[None], k), values, index))
 
 
 def members(mask: np.ndarray) -> np.ndarray:

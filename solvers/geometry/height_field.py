@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import materialize, take
+from ..core.arrays import index_of, materialize, ranked, take
 from ..core.compaction import select
 from ..core.vector import Mat3, Vec3
 from . import solid
@@ -119,10 +119,11 @@ def _best_by_sector(found: Contact, owner: Array, bounds: Bounds) -> Contact:
     turns = (jnp.arctan2(y, x) + 0.37) / (2 * math.pi)
     slot = (jnp.floor(turns * SLOTS).astype(jnp.int32) % SLOTS * n + owner).ravel()
     score = lax.optimization_barrier((still.distance - LEVEL * size * jnp.hypot(x, y)).ravel())
-    best = jnp.full(SLOTS * n, FAR / 2, score.dtype).at[slot].min(lax.stop_gradient(score))
-    items = jnp.where(score == best[slot], jnp.arange(len(slot), dtype=jnp.int32), -1)
-    index = jnp.full(SLOTS * n, -1, jnp.int32).at[slot].max(items)
-    kept = take(jax.tree.map(jnp.ravel, found), jnp.maximum(index, 0)).only_where(index >= 0)
+    score, last = lax.stop_gradient(score), len(slot) - 1
+    best = jnp.full(SLOTS * n, FAR / 2, score.dtype).at[slot].min(score)
+    keys = ranked(-score, -best[slot], np.arange(last, -1, -1, dtype=np.int32))
+    index = last - index_of(jnp.full(SLOTS * n, -jnp.inf, keys.dtype).at[slot].max(keys))
+    kept = take(jax.tree.map(jnp.ravel, found), index).only_where(best < FAR / 2)
     return jax.tree.map(lambda x: x.reshape(SLOTS, n), kept)
 
 

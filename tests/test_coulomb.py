@@ -276,6 +276,20 @@ def test_bodies_that_start_in_each_other_part_gently():
     assert heights.max() < 0.054 and heights[-1] == pytest.approx(0.05, abs=1e-4)
 
 
+@pytest.mark.parametrize("loose", [0, pytest.param(30, marks=pytest.mark.validate)])
+def test_an_overlap_on_a_short_lever_does_not_fling_its_joint(write, loose):
+    """The lever is 1 cm, so parting at the usual speed would take 20 rad/s."""
+    path = write("""<mujoco><worldbody><body pos="0 0 .045"><joint axis="0 1 0"/>
+      <geom size=".05" pos="-.01 0 0" condim="1"/></body>
+      <geom type="plane" size="1 1 1" condim="1"/></worldbody></mujoco>""")
+    balls = [Sphere(radius=0.1, pos=(k + 1, 0, 1)) for k in range(loose)]
+    morphs = *balls, js.morphs.MJCF(file=path)
+    scene, cam = scene_of(*morphs, contact_model="coulomb", dt=0.01, gravity=(0, 0, 0))
+    assert scene.model.rigid.topology.partition.is_whole == (not loose)
+    run(scene, 40)
+    assert cam.get_dofs_position()[0] > np.pi / 6 and cam.get_dofs_velocity()[0] < 4
+
+
 @pytest.mark.validate
 def test_no_throw_gains_energy():
     bouncy = Rigid(restitution=0.9, friction=0.6)

@@ -49,7 +49,7 @@ def _neighbours(own: list[Placed]) -> int:
     """
     if len({item.body for item in own}) == 1:
         return 6 + 2 * len(own)
-    return 6 + len(own) + 3 * max(len(own) - 24, 0)
+    return 6 + len(own) + 3 * max(len(own) - 16, 0)
 
 
 def _window(field: Placed, item: Placed) -> tuple[int, int]:

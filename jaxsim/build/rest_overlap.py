@@ -19,7 +19,7 @@ Links = frozenset[int]
 
 
 def _link_frames(body: RigidBodies, part: float) -> list[tuple[np.ndarray, np.ndarray]]:
-    """With each joint this `part` of the way from its start to the middle of its range."""
+    """With each hinge this `part` of the way from its start to the middle of its range."""
     frames: list[tuple[np.ndarray, np.ndarray]] = []
     for i, link in enumerate(body.links):
         pos, turn = frames[link.parent] if link.parent >= 0 else (np.zeros(3), np.eye(3))
@@ -27,10 +27,10 @@ def _link_frames(body: RigidBodies, part: float) -> list[tuple[np.ndarray, np.nd
         for joint in (joint for joint in body.joints if joint.link == i):
             middle = np.mean(joint.limit) if np.isfinite(joint.limit).all() else joint.start
             at = joint.start + part * (middle - joint.start)
-            move = np.multiply(joint.axis, at - joint.reference)
             if joint.type == JointType.SLIDE:
-                pos = pos + turn @ move
+                pos = pos + turn @ np.multiply(joint.axis, joint.start - joint.reference)
             elif joint.type == JointType.HINGE:
+                move = np.multiply(joint.axis, at - joint.reference)
                 turned = turn @ Rotation.from_rotvec(move).as_matrix()
                 pos, turn = pos + (turn - turned) @ joint.anchor, turned
         frames.append((pos, turn))
@@ -70,7 +70,7 @@ def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], part: float)
 
 
 def overlapping_links(body: RigidBodies, pairs: list[tuple[Geom, Geom]]) -> set[Links]:
-    """Those that overlap at the start, and still do at or halfway to the middle of each range.
+    """Those that overlap at the start, and still do with hinges at or halfway to mid-range.
 
     The start alone would not do: at zero, a Panda's hand is folded into its forearm. Shapes that
     part only after a long turn overlap at their joint, and pushing them apart would fling the limb.

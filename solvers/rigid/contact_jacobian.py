@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..core import safe
 from ..core.arrays import (
     add_up,
     at,
@@ -48,6 +49,10 @@ class ContactJacobian(Struct, abc.ABC):
         """J^T f."""
 
     @abc.abstractmethod
+    def leverage(self) -> Array:
+        """The length of each normal row, up to 1: how fast a unit of joint speed opens its gap."""
+
+    @abc.abstractmethod
     def among(self, index: Array) -> Self:
         """For some of the contacts."""
 
@@ -66,6 +71,9 @@ class DenseJacobian(ContactJacobian):
 
     def lift(self, forces: Array) -> Array:
         return matmul(forces.ravel(), self.rows.reshape(forces.size, -1))
+
+    def leverage(self) -> Array:
+        return safe.sqrt(jnp.minimum(jnp.sum(self.rows[0] ** 2, axis=-1), 1.0))
 
     def among(self, index: Array) -> Self:
         return self.replace(rows=self.rows[:, index])
@@ -111,6 +119,20 @@ class LinkJacobian(ContactJacobian):
             axis.dot(part) for part in (relative.linear, relative.angular) for axis in self.frame
         ]
         return stack(rows[: self.n_rows])
+
+    def leverage(self) -> Array:
+        """Loose bodies are left out of the rows, since any contact moves them in full."""
+        moves, loose = self.topology.moves, self.topology.dof_is_loose
+        if loose.all():
+            return jnp.ones_like(self.frame.x.x)
+        axes = stack(self.axes)[:, ~loose]
+        moved = jnp.asarray(moves[:, ~loose].astype(axes.dtype))[self.links]
+        normal = Vec3(*(jnp.stack([c, c]) for c in self.frame.x))
+        forces = stack(Spatial(self.arms.cross(normal), normal)).reshape(6, -1)
+        first, second = outer(forces, axes).reshape(moved.shape) * moved
+        square = jnp.minimum(jnp.sum((second - first) ** 2, axis=-1), 1.0)
+        on_loose = jnp.any(jnp.asarray(moves[:, loose].any(axis=1))[self.links], axis=0)
+        return safe.sqrt(jnp.where(on_loose, 1.0, square))
 
     def among(self, index: Array) -> Self:
         links, arms = jax.tree.map(lambda x: x[:, index], (self.links, self.arms))

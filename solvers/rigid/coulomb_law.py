@@ -38,6 +38,7 @@ from .tresca import KINDS, Tresca
 PARTING_SPEED = 0.2
 """Bodies that overlap are pushed apart no faster than this, in m/s."""
 
+_PARTING_RATE = 2.0  # rad/s: on a short lever, that speed would fling a joint
 _GRIP = 0.25  # the stiffness of friction over that of the normal
 _HARDENS_AT = 1e-3  # a depth, as a part of the size
 _MOST_HARDENING = 40.0
@@ -125,7 +126,8 @@ def _inelastic(now: Situation, gap: Array, rates: Array, held: Array) -> tuple[T
     grips = [_GRIP * weight * scale for scale in (1.0, own.lever**2, own.lever**2)]
     grips = [grip for grip, rows in zip(grips, KINDS) if rows.start < len(rates)]
     # The depth that a load accounts for is always made good, and any more only gently.
-    deepest = h * (PARTING_SPEED + h * safe.divide(held[0], weight))
+    parting = jnp.minimum(PARTING_SPEED, _PARTING_RATE * now.jacobian.leverage())
+    deepest = h * (parting + h * safe.divide(held[0], weight))
     targets = [-(safe.clip(gap, -deepest, jnp.inf) / h + rates[0]) / h]
     # Friction cannot stop what slides before the touch.
     ahead, fall = jnp.where(gap > 0, gap, 0.0), h * h * safe.sqrt(jnp.sum(now.gravity**2))

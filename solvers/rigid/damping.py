@@ -13,7 +13,7 @@ from . import drag, dynamics, springs, tendons, transmissions
 from .actuators import Actuation
 from .kinematics import Kinematics
 from .model import RigidModel
-from .topology import JointType, Topology
+from .topology import Topology
 
 EXPLICIT = ("symplectic", "rk4")
 """The integrators for which D is zero."""
@@ -45,11 +45,6 @@ def viscous(
     return shared if kind in EXPLICIT else shared.add_diagonal(springs.joint_damping(model, qvel))
 
 
-def _alone(topology: Topology) -> np.ndarray:
-    """The degrees of freedom of free bodies with no joints below."""
-    return (topology.dof_type == JointType.FREE) & (topology.related.sum(axis=1) == 6)
-
-
 def _pattern(topology: Topology, everywhere: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which entries of dc/dv are implicit, and a pass for each column; -1 where none is needed.
 
@@ -59,7 +54,7 @@ def _pattern(topology: Topology, everywhere: bool) -> tuple[np.ndarray, np.ndarr
     related = topology.related
     if everywhere:
         return related, topology.partition.place
-    spins = _alone(topology) & topology.dof_is_rotation
+    spins = topology.dof_is_loose & topology.dof_is_rotation
     return related & spins[None], np.where(spins, topology.dof_place - 3, -1)
 
 
@@ -93,6 +88,6 @@ def of_links(
         return spin
     fluid = drag.damping(model, kinematics, qvel)
     if kind == "implicitfast":  # symmetric, but for lone free bodies
-        shared = ~(_alone(model.topology)[:, None] & _alone(model.topology)[None])
+        shared = ~(model.topology.dof_is_loose[:, None] & model.topology.dof_is_loose[None])
         fluid += (fluid.transpose() + fluid * -1.0).masked(shared) * 0.5
     return fluid if spin is None else fluid + spin

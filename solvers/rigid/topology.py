@@ -142,6 +142,11 @@ class Topology(Static):
         return above | above.T
 
     @cached_property
+    def dof_is_loose(self) -> np.ndarray:
+        """Of a free body with no joints below."""
+        return np.asarray((self.dof_type == JointType.FREE) & (self.related.sum(axis=1) == 6))
+
+    @cached_property
     def carries(self) -> np.ndarray:
         """[a, b]: degree of freedom b moves the axis of degree of freedom a."""
         earlier = self.dof_joint[None] <= self.dof_joint[:, None]

@@ -287,7 +287,8 @@ def test_an_overlap_on_a_short_lever_does_not_fling_its_joint(write, loose):
     scene, cam = scene_of(*morphs, contact_model="coulomb", dt=0.01, gravity=(0, 0, 0))
     assert scene.model.rigid.topology.partition.is_whole == (not loose)
     run(scene, 40)
-    assert cam.get_dofs_position()[0] > np.pi / 6 and cam.get_dofs_velocity()[0] < 4
+    assert cam.get_dofs_velocity()[0] == pytest.approx(2, rel=0.05)
+    assert cam.get_dofs_position()[0] == pytest.approx(0.8, rel=0.05)  # clear from pi / 6
 
 
 @pytest.mark.validate

@@ -83,10 +83,12 @@ def test_links_that_overlap_as_a_robot_starts_do_not_collide_unless_asked(write)
     robot = js.morphs.URDF(file=write(f'<robot name="r">{links}{joints}</robot>', "r.urdf"))
     assert scene_of(robot)[0].model.rigid.structure.pairs == ((0, 3), (1, 3))
     assert (0, 2) in scene_of(robot, enable_neutral_collision=True)[0].model.rigid.structure.pairs
-    limit = '"prismatic"><axis xyz="0 1 0"/><limit lower="0" upper="1"/>'
-    joints = joints.replace('"c" type="continuous">', f'"c" type={limit}')
-    parting = js.morphs.URDF(file=write(f'<robot name="r">{links}{joints}</robot>', "s.urdf"))
-    assert (0, 2) in scene_of(parting)[0].model.rigid.structure.pairs
+    links = "".join(map(link.format, "abcd", (0, 1, -0.85, -0.65)))
+    for kind, collide in (("revolute", True), ("prismatic", False)):
+        limit = f'"{kind}"><origin xyz="1 0 0"/><axis xyz="0 1 0"/><limit lower="0" upper="1"/>'
+        parting = joints.replace('"c" type="continuous">', f'"c" type={limit}')
+        robot = js.morphs.URDF(file=write(f'<robot name="r">{links}{parting}</robot>', "s.urdf"))
+        assert ((0, 2) in scene_of(robot)[0].model.rigid.structure.pairs) == collide
 
 
 VARIANTS = [

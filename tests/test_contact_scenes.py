@@ -150,7 +150,7 @@ def test_a_pile_in_blocks_comes_to_rest_on_the_floor_with_no_overlap(optimised):
     floor, *boxes = scene.entities
     weight = G * sum(float(box.get_mass()) for box in boxes)
     assert floor.get_links_net_contact_force()[0, 2] == pytest.approx(-weight, rel=0.01)
-    assert rigid_contacts(scene.model, final).depth.max() < 3e-4
+    assert rigid_contacts(scene.model, final)[0].depth.max() < 3e-4
 
 
 @pytest.mark.validate

@@ -115,7 +115,7 @@ def test_a_field_acts_at_each_centre_of_mass_and_shows_in_contact_forces():
     ball = (Sphere(radius=0.05, pos=(0, 0, 0.05)),)
     scene, _, ball, _ = built((Plane(),), ball, ff.Constant(direction=(0, 0, -1), strength=20))
     run(scene, 50)
-    vertical = np.abs(rigid_contacts(scene.model, scene.get_state()).force[:, 2]).sum()
+    vertical = np.abs(rigid_contacts(scene.model, scene.get_state())[0].force[:, 2]).sum()
     assert vertical == pytest.approx(float(ball.get_mass()) * 29.81, rel=1e-3)
 
 

@@ -78,7 +78,7 @@ def tabulate(kinds: Collection[ShapeType], hulls: Sequence[np.ndarray]) -> Polyt
     ] + [_hull(vertices) for vertices in hulls]
     corners = max(4, *(len(face) for row in rows for face in row.faces))
     return Polytopes(
-        _padded([row.vertices for row in rows]),
-        _padded([row.normals for row in rows]),
+        _padded([row.vertices for row in rows]).swapaxes(1, 2),
+        _padded([row.normals for row in rows]).swapaxes(1, 2),
         _padded([_padded(row.faces, corners) for row in rows]),
     )

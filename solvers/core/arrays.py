@@ -138,6 +138,8 @@ def first_largest(values: Array, axis: int) -> Array:
         most = jnp.max(values, axis=-1, keepdims=True)
         return index_of(jnp.max(ranked(values, most, index), axis=-1))
     values = jnp.moveaxis(values, axis, 0)
+    if values.size == len(values):
+        return first_largest(values.ravel(), 0).reshape(values.shape[1:])
     most, index = largest(lambda x: x, values), index.reshape(-1, *[1] * (values.ndim - 1))
     return index_of(largest(lambda x, k: ranked(x, most[None], k), values, index))
 

@@ -1,12 +1,17 @@
-"""Gathering the wanted items of a long list into a buffer of fixed size."""
+"""Working on only the wanted items of a long list."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from .arrays import at, one_by_one, put, separately
 from .linalg import keep
+from .pytree import with_leaves
+
+T = TypeVar("T")
 
 
 class Selection(NamedTuple):
@@ -26,3 +31,43 @@ def select(needed: Array, capacity: int, wanted: Sequence[Array] = ()) -> Select
     items = jnp.arange(len(chosen), dtype=jnp.int32)
     index = keep(jnp.full(capacity, -1, jnp.int32).at[slot].set(items, mode="drop"))
     return Selection(jnp.maximum(index, 0), index >= 0, rank[-1] > capacity)
+
+
+def _as_rows(tree: object, dtype: Any) -> Array:
+    """(items, numbers). Integers must be small enough for `dtype` to hold them."""
+    rows = [x.reshape(-1, x.shape[-1]).astype(dtype) for x in jax.tree.leaves(tree)]
+    return jnp.concatenate(rows).T
+
+
+def _from_rows(like: T, rows: Array) -> T:
+    leaves, start = [], 0
+    for x in jax.tree.leaves(like):
+        stop = start + x.size // x.shape[-1]
+        leaves.append(rows[:, start:stop].T.reshape(*x.shape[:-1], len(rows)).astype(x.dtype))
+        start = stop
+    return with_leaves(like, leaves)
+
+
+def each_wanted(fn: Callable[..., T], wanted: Array, blank: T, shared: Any, *items: Any) -> T:
+    """`fn(shared, *items)`, where items and results lie along the last axis of every leaf.
+
+    A CPU takes the wanted items one at a time, and leaves the others `blank`. There is no
+    derivative, and `fn` must close over no array.
+    """
+    if not one_by_one():
+        return fn(shared, *items)
+    dtype = jnp.result_type(*jax.tree.leaves(items))
+
+    def run(shared: Any, wanted: Array, given: Array, results: Array) -> Array:
+        def visit(k: Array, results: Array) -> Array:
+            own = lax.optimization_barrier(at(given, k)[None])
+            return put(results, k, _as_rows(fn(shared, *_from_rows(items, own)), dtype)[0])
+
+        def step(k: Array, results: Array) -> Array:
+            return lax.cond(at(wanted, k), visit, lambda _, results: results, k, results)
+
+        count = jnp.max(jnp.where(wanted, jnp.arange(1, len(wanted) + 1, dtype=jnp.int32), 0))
+        return lax.fori_loop(jnp.int32(0), count, step, results)
+
+    rows = separately(run, shared, wanted, _as_rows(items, dtype), _as_rows(blank, dtype))
+    return _from_rows(blank, lax.optimization_barrier(rows))

@@ -89,9 +89,12 @@ def _polished(shapes: Convex, features: Features, edges: Vec3, normal: Vec3) -> 
 
 
 def closest(
-    shapes: Convex, found: Separation, features: Features, facing: Vec3, size: Array
+    shapes: Convex, found: Separation, features: Features, facing: Vec3, size: Array, near: Array
 ) -> Closest:
-    """`facing` is the normal of each shape's face that looks most nearly at the other."""
+    """`facing` is the normal of each shape's face that looks most nearly at the other.
+
+    The result is rough for pairs that are not `near`.
+    """
     edges = shapes.frame @ features.edges
     edges = materialize(edges * safe.divide(1.0, edges.norm()))
     flat = Vec3(*(c.reshape(4, -1) for c in edges))
@@ -101,7 +104,7 @@ def closest(
     tries = jax.tree.map(lambda *n: jnp.stack(n), side(facing, 0), -side(facing, 1), smooth)
     still, held = lax.stop_gradient((tries, shapes))
     loss = found.distance + held.radius.sum(axis=0)
-    loss -= held.separation(held.vertices(), still)
+    loss -= held.each(lambda own, n: own.separation(own.vertices(), n), near, 0 * still.x, still)
     aligned = (still.dot(found.normal) > 1 - ALIGNED**2 / 2) & (loss < LEVEL * size)
     normal = where(loss[2] < 16 * precision(held), smooth, found.normal)
     normal = where(aligned[0], side(facing, 0), where(aligned[1], -side(facing, 1), normal))

@@ -1,5 +1,6 @@
 """Contacts of a plane with each convex shape. Each function returns a fixed number of slots."""
 
+import functools
 import math
 
 import jax
@@ -7,10 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import materialize, pick, where
+from ..core.arrays import materialize, where
+from ..core.compaction import each_wanted
+from ..core.linalg import keep
 from ..core.vector import Vec3
-from .contact import Contact
-from .shapes import ShapePairs, Shapes, breadth
+from .contact import FAR, Contact
+from .shapes import Polytopes, ShapePairs, Shapes, breadth
 from .spanning import spanning
 
 
@@ -75,19 +78,34 @@ def cylinder(pairs: ShapePairs) -> Contact:
     )
 
 
+def _lowest(
+    polytopes: Polytopes, rows: Array, b: Shapes, up: Vec3, reach: Array, *, ahead: bool
+) -> tuple[Array, Array]:
+    """The vertices to use, and which are of use. The plane is through the origin."""
+    points = materialize(b.axes @ polytopes.all_vertices(rows).scale(b.size))
+    heights = up.dot(b.pos + points)
+    given = (points, heights, heights < reach, up, breadth(b.size))
+    chosen, usable = spanning(*given)
+    if not ahead:
+        return chosen, usable
+    near, found_near = spanning(*given, rounded=True)
+    twice = jnp.any((near[1:, None] == chosen[None]) & usable[None], axis=1)
+    return jnp.concatenate([chosen, near[1:]]), jnp.concatenate([usable, found_near[1:] & ~twice])
+
+
 def hull(pairs: ShapePairs) -> Contact:
     """Four vertices that span those within reach. Looking ahead, also three around the lowest."""
-    plane, b = pairs.a, pairs.b
-    assert pairs.polytopes is not None, "a model with hulls has the tables"
-    unit = Vec3(*lax.stop_gradient(pairs.polytopes.vertices)[pairs.rows[1]].T)
-    points = materialize(lax.stop_gradient(b.axes @ unit.scale(b.size)))
-    heights = plane.axes.z.dot(b.pos - plane.pos + points)
-    given = (points, heights, heights < pairs.reach, plane.axes.z, breadth(b.size))
-    chosen, usable = spanning(*given)
-    if pairs.sweep is not None:
-        near, found_near = spanning(*given, rounded=True)
-        twice = jnp.any((near[1:, None] == chosen[None]) & usable[None], axis=1)
-        chosen = jnp.concatenate([chosen, near[1:]])
-        usable = jnp.concatenate([usable, found_near[1:] & ~twice])
-    found = _touch(plane, b.pos + b.axes @ pick(unit, chosen).scale(b.size))
+    plane, b, rows, polytopes = pairs.a, pairs.b, jnp.asarray(pairs.rows[1]), pairs.polytopes
+    assert polytopes is not None, "a model with hulls has the tables"
+    lowest = functools.partial(_lowest, ahead=pairs.sweep is not None)
+    given = lax.stop_gradient((polytopes, rows, b.moved(-plane.pos), plane.axes.z, pairs.reach))
+    if polytopes.are_long:
+        blank = jnp.zeros_like(rows, shape=(4 if pairs.sweep is None else 7, len(rows)))
+        chosen, usable = keep(
+            each_wanted(lowest, pairs.reach > -FAR / 2, (blank, blank > 0), *given)
+        )
+    else:
+        chosen, usable = lowest(*given)
+    unit = materialize(polytopes.vertex(rows, chosen))
+    found = _touch(plane, b.pos + b.axes @ unit.scale(b.size))
     return jax.tree.map(lambda x: jnp.broadcast_to(x, chosen.shape), found).only_where(usable)

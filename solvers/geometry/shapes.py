@@ -4,10 +4,12 @@ import enum
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ..core.pytree import Struct, array
 from ..core.vector import Mat3, Vec3
+
+_FEW_VERTICES = 32
 
 
 class ShapeType(enum.IntEnum):
@@ -49,9 +51,21 @@ class Polytopes(Struct):
     The first rows are those of the `ShapeType` values, and hulls go on from that of a mesh.
     """
 
-    vertices: Array = array(3, role="cache")  # (rows, vertices, 3)
-    normals: Array = array(3, role="cache")  # (rows, faces, 3), largest face first; 0 if none
+    vertices: Array = array(3, role="cache")  # (rows, 3, vertices)
+    normals: Array = array(3, role="cache")  # (rows, 3, faces), largest face first; 0 if none
     faces: Array = array(4, role="cache")  # (rows, faces, corners, 3), anticlockwise
+
+    @property
+    def are_long(self) -> bool:
+        """Whether a search runs faster along the vertices of one pair than across the pairs."""
+        return self.vertices.shape[-1] > _FEW_VERTICES
+
+    def vertex(self, rows: Array | np.ndarray, index: Array) -> Vec3:
+        return Vec3.of(lax.stop_gradient(self.vertices)[rows, :, index])
+
+    def all_vertices(self, rows: Array | np.ndarray) -> Vec3:
+        """Along a first axis."""
+        return Vec3(*jnp.moveaxis(lax.stop_gradient(self.vertices)[rows], 0, -1))
 
 
 class ShapePairs(Struct):

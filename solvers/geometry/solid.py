@@ -1,6 +1,7 @@
 """Up to four contacts between any two convex shapes."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +12,10 @@ from ..core.arrays import materialize, pick, where
 from ..core.linalg import keep
 from ..core.vector import Vec3
 from .closest import Closest, Features, closest
-from .contact import Contact
+from .contact import FAR, Contact
 from .convex import Convex, across, per_side, side
 from .manifold import overlap
-from .separation import separate
+from .separation import Separation, separate
 from .shapes import Polytopes, ShapePairs, Shapes, ShapeType, breadth
 from .spanning import LEVEL, spanning
 from .sweep import first_touch, with_derivative
@@ -27,6 +28,34 @@ def as_convex(shapes: Shapes, rows: Array, polytopes: Polytopes, curved: bool) -
     radius = jnp.where(has_ball, shapes.size.x, 0.0)
     pos, frame, radius = materialize((shapes.pos, shapes.axes.scale(shapes.size), radius))
     return Convex(curved, pos, frame, radius, rows, polytopes)
+
+
+class _Search(NamedTuple):
+    found: Separation
+    face: Array  # of each shape, that looks at the other
+    fraction: Array  # of the sweep
+    touches: Array
+
+    @staticmethod
+    def blank(like: Array) -> "_Search":
+        zero, index = jnp.zeros_like(like), jnp.zeros_like(like, jnp.int32, (3, 2, len(like)))
+        found = Separation(Vec3.axis(2, zero), zero + FAR, index, jnp.stack([zero + 1, zero, zero]))
+        return _Search(found, index[0], zero, zero > 0)
+
+
+def _search(shapes: Convex, size: Array, reach: Array, sweep: Vec3 | None) -> _Search:
+    def probe(fraction: Array, going: Array) -> Separation:
+        assert sweep is not None
+        return separate(shapes.moved(sweep * fraction), size, jnp.where(going, reach, -jnp.inf))
+
+    if sweep is None:
+        found, fraction = separate(shapes, size, reach), jnp.zeros_like(size)
+        touches = fraction > 0
+    else:
+        # They advance to a slight overlap. A box that slides over the seam of two others has
+        # sunk by less, so it then finds the normal of their tops, and is not stopped by a side.
+        found, fraction, touches = first_touch(probe, sweep, size, LEVEL * size)
+    return _Search(found, shapes.facing(found.normal), fraction, touches)
 
 
 def touch(
@@ -46,34 +75,20 @@ def touch(
         is_inner: Tells where the first shape is part of a larger surface, which the normal that was
             found does not belong to. The normal of its first face is used there.
     """
-    still, size, reach = lax.stop_gradient((shapes, size, reach))
-    shift = None
-    if sweep is None:
-        found = keep(separate(still, size, reach))
-        features = Features.of(still, found)
-    else:
-        # They advance to a slight overlap. A box that slides over the seam of two others has
-        # sunk by less, so it then finds the normal of their tops, and is not stopped by a side.
-        path = lax.stop_gradient(sweep)
-        found, fraction, touches = first_touch(
-            lambda at, going: separate(
-                still.moved(path * at), size, jnp.where(going, reach, -jnp.inf)
-            ),
-            path,
-            size,
-            LEVEL * size,
-        )
-        found, fraction, touches = keep((found, fraction, touches))
-        features = Features.of(still, found)
+    still, size, reach, path = lax.stop_gradient((shapes, size, reach, sweep))
+    found, face, fraction, touches = keep(
+        still.each(_search, reach > -FAR / 2, _Search.blank(size), size, reach, path)
+    )
+    features, shift = Features.of(still, found), None
+    if sweep is not None and path is not None:
         gap = across(shapes.place(still.bulged(features.point, per_side(found.normal))))
         distance = found.normal.dot(gap + sweep * fraction) - shapes.radius.sum(axis=0)
         fraction = with_derivative(fraction, touches, distance, -found.normal.dot(path))
         shift = materialize(sweep * fraction)
         shapes = shapes.moved(shift)
 
-    face = keep(still.facing(found.normal))
     facing = materialize(shapes.normal(face))
-    nearest = closest(shapes, found, features, facing, size)
+    nearest = closest(shapes, found, features, facing, size, found.distance < reach)
     normal, trusted = nearest.normal, jnp.ones_like(nearest.on_face)
     if is_inner is not None:
         trusted = ~is_inner(lax.stop_gradient(nearest))

@@ -10,7 +10,6 @@ from jax import Array, lax
 
 from ..core.arrays import take
 from ..core.compaction import select
-from ..core.vector import Vec3
 from ..geometry import height_field, rounded, solid
 from ..geometry.bounds import Bounds, clearance
 from ..geometry.contact import FAR
@@ -57,7 +56,7 @@ def _of_group(
         return rounded.separation(rounded.segments(a, rows[0]), rounded.segments(b, rows[1]))
     if group.collider == "plane-mesh":  # its contacts may pass over the lowest vertex by a little
         assert model.polytopes is not None, "a model with hulls has the tables"
-        vertices = b.axes @ Vec3(*model.polytopes.vertices[rows[1]].T).scale(b.size)
+        vertices = b.axes @ model.polytopes.all_vertices(rows[1]).scale(b.size)
         return jnp.min(a.axes.z.dot(b.pos - a.pos + vertices), axis=0)
     pairs = ShapePairs(a, b, rows, jnp.full_like(needed, FAR), None, model.polytopes)
     if not group.windows:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxsim.solvers.core.arrays import first_largest, index_of, outer, ranked
+from jaxsim.solvers.core.compaction import each_wanted
 from jaxsim.solvers.core.linalg import solve_definite
 
 
@@ -46,3 +47,19 @@ def test_an_outer_product_and_its_gradient(rows):
     product, back = jax.vjp(outer, a, b)
     for found, expected in zip((product, *back(weights)), (a.T @ b, b @ weights.T, a @ weights)):
         np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_only_the_wanted_items_of_each_environment_are_worked_on():
+    rng = np.random.default_rng(0)
+    x, wanted = rng.normal(size=(4, 2, 7)).astype(np.float32), rng.random((4, 7)) < 0.4
+    wanted[0] = False
+
+    def work(scale, x):
+        return scale * x, x.argmax(axis=0)
+
+    def one(wanted, x):
+        return each_wanted(work, wanted, (0 * x, np.full(7, -1, np.int32)), np.float32(3), x)
+
+    scaled, index = jax.vmap(one)(wanted, x)
+    np.testing.assert_array_equal(scaled, np.where(wanted[:, None], 3 * x, 0))
+    np.testing.assert_array_equal(index, np.where(wanted, x.argmax(axis=1), -1))

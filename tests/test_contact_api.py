@@ -10,7 +10,7 @@ import pytest
 
 import jaxsim as js
 
-from .helpers import MODELS, built, robot_data_file, run, scene_of
+from .helpers import MODELS, built, long, robot_data_file, run, scene_of
 
 G = 9.81
 Plane, Sphere, Box = js.morphs.Plane, js.morphs.Sphere, js.morphs.Box
@@ -206,3 +206,21 @@ def test_a_gradient_reaches_across_a_gap_and_the_motion_is_unchanged(law):
     values, slopes = jax.jvp(ends, (0.0,), (1.0,))
     np.testing.assert_allclose(values, [0, 0.3, 1.5], atol=1e-6)
     assert 0.1 * slopes[0] < slopes[1] < slopes[0] and slopes[2] == 0
+
+
+@pytest.mark.parametrize("law", [long("coulomb"), "mujoco"])
+def test_a_long_buffer_carries_the_weight_with_few_contacts_and_with_many(write, law):
+    """A ladder of 70 balls on two rails, which has 6 of them on the floor, or turned over, 64."""
+    balls = [(0.1 * (k // 2), 0.2 * (k % 2), 0.1) for k in range(64)]
+    balls += [(x, y, -0.1) for x in (0, 1.55, 3.1) for y in (0, 0.2)]
+    geoms = "".join(f'<geom size=".04" pos="{x} {y} {z}" mass=".1"/>' for x, y, z in balls)
+    path = write(f"""<mujoco><worldbody>
+      <body pos="0 0 .14"><freejoint/>{geoms}</body></worldbody></mujoco>""")
+    options = {"n_envs": 2, "contact_model": law, "max_contacts": 70}
+    scene, world = scene_of(Plane(), js.morphs.MJCF(file=path), **options)
+    world.set_qpos(np.array([[0, 0, 0.14, 1, 0, 0, 0], [0, 0, 0.14, 0, 1, 0, 0]]))
+    run(scene, 150)
+    np.testing.assert_allclose(world.get_qpos()[:, 2], 0.14, atol=1e-3)
+    contacts = world.get_contacts()
+    assert contacts["valid_mask"].sum(axis=1).tolist() == [6, 64]
+    np.testing.assert_allclose(contacts["force_a"].sum(axis=1), [[0, 0, 7 * G]] * 2, atol=0.05)

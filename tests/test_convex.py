@@ -19,36 +19,38 @@ KINDS = [kind for kind in ShapeType if not kind.is_ground]
 N = 21 * 24
 _CLOUD = np.random.default_rng(0).normal(size=(40, 3))
 HULL = _CLOUD[ConvexHull(_CLOUD).vertices] / np.abs(_CLOUD).max(axis=0)
+EGG = Rotation.random(90, np.random.default_rng(0)).apply([1, 0, 0])  # searched pair by pair
+HULLS = {"few vertices": HULL, "many": EGG}
 
 
-@jax.jit
-def collide(kinds, pos, turn, spin, size):
+@functools.partial(jax.jit, static_argnames="hull")
+def collide(kinds, pos, turn, spin, size, hull="few vertices"):
     """Everything has leading axes (2, pairs). `spin` is a further small rotation."""
     axes = Quat.exp(Vec3.of(spin)).matrix() @ Mat3.of(turn)
     both = Shapes(Vec3.of(pos), axes, Vec3.of(size))
     a, b = (jax.tree.map(lambda x, k=k: x[k], both) for k in range(2))
-    tables = jax.tree.map(jnp.asarray, tabulate(KINDS, [HULL]))
+    tables = jax.tree.map(jnp.asarray, tabulate(KINDS, [HULLS[hull]]))
     reach = jnp.full(N, 10.0, pos.dtype)
     found = solid.contacts(ShapePairs(a, b, kinds, reach, None, tables), curved=True)
     return found.distance, found.point.array(), found.normal.array()
 
 
-def extent(kinds, turn, size, direction):
+def extent(kinds, turn, size, direction, hull):
     """How far each shape reaches along (..., pairs, 3)."""
     local = np.einsum("pij,...pi->...pj", turn, direction) * size
     by_kind = {
         ShapeType.CAPSULE: np.abs(local[..., 2]) + size[:, 0],
         ShapeType.CYLINDER: np.abs(local[..., 2]) + np.linalg.norm(local[..., :2], axis=-1),
         ShapeType.BOX: np.abs(local).sum(axis=-1),
-        ShapeType.MESH: (local @ HULL.T).max(axis=-1),
+        ShapeType.MESH: (local @ HULLS[hull].T).max(axis=-1),
     }
     return np.select(
         [kinds == k for k in by_kind], by_kind.values(), np.linalg.norm(local, axis=-1)
     )
 
 
-def separation(kinds, pos, turn, size, n):
-    reaches = (extent(kinds[k], turn[k], size[k], sign * n) for k, sign in enumerate((1, -1)))
+def separation(kinds, pos, turn, size, hull, n):
+    reaches = (extent(kinds[k], turn[k], size[k], sign * n, hull) for k, sign in enumerate((1, -1)))
     return np.sum(n * (pos[1] - pos[0]), axis=-1) - sum(reaches)
 
 
@@ -59,7 +61,7 @@ def shaped(kinds, size):
 
 
 @functools.cache
-def near_pairs(gap, precision):
+def near_pairs(gap, precision, hull="few vertices"):
     """Every pair of kinds, brought together along a random line."""
     rng = np.random.default_rng(1)
     kinds = np.tile(np.array([*itertools.combinations_with_replacement(KINDS, 2)]).T, N // 21)
@@ -68,15 +70,16 @@ def near_pairs(gap, precision):
     line = Rotation.random(N, rng).apply([1, 0, 0])
     pos = np.stack([0 * line, line])
     for _ in range(7):
-        distance, _, normal = collide(kinds, pos, turn, 0 * pos, size)
+        distance, _, normal = collide(kinds, pos, turn, 0 * pos, size, hull=hull)
         pos[1] -= line * ((distance.min(0) - gap) / np.sum(normal[0] * line, axis=1))[:, None]
     return kinds, pos, turn, size
 
 
+@pytest.mark.parametrize("hull", HULLS)
 @pytest.mark.parametrize("gap", [0.01, 0.0, -0.002])
-def test_no_direction_parts_a_pair_better_than_its_normal(gap, precision):
-    kinds, pos, turn, size = pair = near_pairs(gap, precision)
-    distance, point, normal = map(np.asarray, collide(kinds, pos, turn, 0 * pos, size))
+def test_no_direction_parts_a_pair_better_than_its_normal(gap, hull, precision):
+    kinds, pos, turn, size, _ = pair = (*near_pairs(gap, precision, hull), hull)
+    distance, point, normal = map(np.asarray, collide(kinds, pos, turn, 0 * pos, size, hull=hull))
     rng, n = np.random.default_rng(2), normal[0].astype(float)
     tries = n + rng.normal(size=(600, N, 3)) * np.geomspace(1e-4, 10, 600)[:, None, None]
     best = separation(*pair, tries / np.linalg.norm(tries, axis=-1, keepdims=True)).max(axis=0)
@@ -89,7 +92,8 @@ def test_no_direction_parts_a_pair_better_than_its_normal(gap, precision):
     tries = Rotation.random(300, rng).apply([1, 0, 0])[:, None, None] + np.zeros((1, N, 3))
     for k, sign in enumerate((-0.5, 0.5)):
         on = point + sign * distance[..., None] * normal - pos[k]
-        outside = (np.sum(tries * on, axis=-1) - extent(kinds[k], turn[k], size[k], tries)).max(0)
+        reach = extent(kinds[k], turn[k], size[k], tries, hull)
+        outside = (np.sum(tries * on, axis=-1) - reach).max(0)
         assert outside[distance < 1].max() < 1e-3
 
 

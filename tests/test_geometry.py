@@ -68,7 +68,11 @@ def test_parallel_capsules_touch_at_both_ends_of_their_overlap():
 
 
 @given(seed=seeds, tilt=st.sampled_from([0, 1e-3, 0.1, 3]))
-def test_the_hull_of_a_box_touches_as_the_box_does(seed, tilt):
+@pytest.mark.parametrize(
+    "beside", [[], [Rotation.random(50, np.random.default_rng(0)).apply([1, 0, 0])]]
+)
+def test_the_hull_of_a_box_touches_as_the_box_does(seed, tilt, beside):
+    """Beside a hull of many vertices, it is searched in another way."""
     rng = np.random.default_rng(seed)
     size = rng.uniform(0.5, 1, (1, 3))
 
@@ -77,10 +81,10 @@ def test_the_hull_of_a_box_touches_as_the_box_does(seed, tilt):
 
     floor = shapes([0.0, 0, 0], np.zeros((1, 3)))
     box = shapes([0.0, 0, size[0, 2] - 0.02], tilt * rng.normal(size=(1, 3)))
-    tables = jax.tree.map(jnp.asarray, tabulate([ShapeType.BOX], []))
+    tables = jax.tree.map(jnp.asarray, tabulate([ShapeType.BOX], beside))
     pairs = ShapePairs(floor, box, np.array([[0], [ShapeType.BOX]]), jnp.zeros(1), None, tables)
     by_hull, by_box = (
         np.sort(found.distance[found.distance < 0])
-        for found in (plane.hull(pairs), plane.box(pairs))
+        for found in (jax.jit(plane.hull)(pairs), plane.box(pairs))
     )
     np.testing.assert_allclose(by_hull, by_box, atol=1e-6)

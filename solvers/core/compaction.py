@@ -33,6 +33,11 @@ def select(needed: Array, capacity: int, wanted: Sequence[Array] = ()) -> Select
     return Selection(jnp.maximum(index, 0), index >= 0, rank[-1] > capacity)
 
 
+def used_length(used: Array) -> Array:
+    """Up to and with the last item that is used."""
+    return jnp.max(jnp.where(used, jnp.arange(1, len(used) + 1, dtype=jnp.int32), 0))
+
+
 def _as_rows(tree: object, dtype: Any) -> Array:
     """(items, numbers). Integers must be small enough for `dtype` to hold them."""
     rows = [x.reshape(-1, x.shape[-1]).astype(dtype) for x in jax.tree.leaves(tree)]
@@ -66,8 +71,7 @@ def each_wanted(fn: Callable[..., T], wanted: Array, blank: T, shared: Any, *ite
         def step(k: Array, results: Array) -> Array:
             return lax.cond(at(wanted, k), visit, lambda _, results: results, k, results)
 
-        count = jnp.max(jnp.where(wanted, jnp.arange(1, len(wanted) + 1, dtype=jnp.int32), 0))
-        return lax.fori_loop(jnp.int32(0), count, step, results)
+        return lax.fori_loop(jnp.int32(0), used_length(wanted), step, results)
 
     rows = separately(run, shared, wanted, _as_rows(items, dtype), _as_rows(blank, dtype))
     return _from_rows(blank, lax.optimization_barrier(rows))

@@ -21,7 +21,7 @@ from .closest import ALIGNED
 from .contact import FAR, Contact
 from .convex import Convex
 from .shapes import ShapePairs, Shapes, ShapeType, breadth
-from .spanning import LEVEL
+from .spanning import LEVEL, steadying
 
 SLOTS = 8
 
@@ -117,9 +117,12 @@ def _best_by_sector(found: Contact, owner: Array, bounds: Bounds) -> Contact:
     x, y, _ = own.axes @ local
     # The sectors meet off the centre, and part along no axis, where contacts like to be.
     x, y, size = x - 0.05, y - 0.03, breadth(extents)
-    turns = (jnp.arctan2(y, x) + 0.37) / (2 * math.pi)
-    slot = (jnp.floor(turns * SLOTS).astype(jnp.int32) % SLOTS * n + owner).ravel()
-    score = lax.optimization_barrier((still.distance - LEVEL * size * jnp.hypot(x, y)).ravel())
+    sector = (jnp.arctan2(y, x) + 0.37) * (SLOTS / (2 * math.pi))
+    slot = jnp.floor(sector).astype(jnp.int32) % SLOTS * n + owner
+    deepest = jnp.zeros(SLOTS * n, x.dtype).at[slot].min(still.distance)[slot]
+    slope = LEVEL + steadying(deepest, size) * (1 - jnp.abs(sector % 1 - 0.5))
+    score = lax.optimization_barrier((still.distance - slope * size * jnp.hypot(x, y)).ravel())
+    slot = slot.ravel()
     score, last = lax.stop_gradient(score), len(slot) - 1
     best = jnp.full(SLOTS * n, FAR / 2, score.dtype).at[slot].min(score)
     keys = ranked(-score, -best[slot], np.arange(last, -1, -1, dtype=np.int32))

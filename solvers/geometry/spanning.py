@@ -15,6 +15,15 @@ _SKEW = (4.1e-4, 2.3e-4, 1.5e-4)  # a slope along no axis, which orders points t
 _APART = 0.02  # points closer than this part of the size count as one
 
 
+def steadying(gap: Array, size: Array) -> Array:
+    """A slope by which to prefer some points, where the deepest has this gap.
+
+    Soft contact tilts a face by about its depth over its size. Unless a preference outweighs that,
+    a corner that was left out sinks, takes the place of another, and the face rocks for ever.
+    """
+    return jnp.clip(-8 * gap / size, 0.0, 0.03)
+
+
 def spanning(
     points: Vec3, gaps: Array, usable: Array, normal: Vec3, size: Array, *, rounded: bool = False
 ) -> tuple[Array, Array]:
@@ -27,6 +36,7 @@ def spanning(
     """
     points, gaps, normal, size = lax.stop_gradient((points, gaps, normal, size))
     order = sum(c * slope for c, slope in zip(points, _SKEW))
+    order *= 1 + steadying(jnp.min(jnp.where(usable, gaps, 0.0), axis=0), size)[None] / _SKEW[0]
     first = first_largest(jnp.where(usable, -(gaps + order), -jnp.inf), axis=0)
     origin, least = pick((points, gaps), first[None])
     up = Vec3(*(c[None] for c in normal))

@@ -26,6 +26,7 @@ from ..core.arrays import (
     total,
 )
 from ..core.blocks import Blocks
+from ..core.compaction import used_length
 from ..core.pytree import Struct, static
 from ..core.spatial import Spatial
 from ..core.vector import Mat3, Vec3
@@ -53,7 +54,7 @@ class ContactJacobian(Struct, abc.ABC):
         """The length of each normal row, up to 1: how fast a unit of joint speed opens its gap."""
 
     @abc.abstractmethod
-    def among(self, index: Array) -> Self:
+    def among(self, index: Array | slice) -> Self:
         """For some of the contacts."""
 
     @abc.abstractmethod
@@ -75,7 +76,7 @@ class DenseJacobian(ContactJacobian):
     def leverage(self) -> Array:
         return safe.sqrt(jnp.minimum(jnp.sum(self.rows[0] ** 2, axis=-1), 1.0))
 
-    def among(self, index: Array) -> Self:
+    def among(self, index: Array | slice) -> Self:
         return self.replace(rows=self.rows[:, index])
 
     def add_product(self, matrix: Blocks, apply: Apply, coefficients: Any, used: Array) -> Blocks:
@@ -91,8 +92,7 @@ class DenseJacobian(ContactJacobian):
             return matrix + matrix.partition.outer(rows, weighted)
 
         # Contacts fill the buffer from the front, and mostly leave the rest empty.
-        count = jnp.max(jnp.where(used, jnp.arange(1, len(used) + 1, dtype=jnp.int32), 0))
-        return lax.fori_loop(jnp.int32(0), count, add, matrix)
+        return lax.fori_loop(jnp.int32(0), used_length(used), add, matrix)
 
 
 def _unit_forces(frame: Mat3, arm: Vec3, n_rows: int) -> list[Spatial]:
@@ -134,7 +134,7 @@ class LinkJacobian(ContactJacobian):
         on_loose = jnp.any(jnp.asarray(moves[:, loose].any(axis=1))[self.links], axis=0)
         return safe.sqrt(jnp.where(on_loose, 1.0, square))
 
-    def among(self, index: Array) -> Self:
+    def among(self, index: Array | slice) -> Self:
         links, arms = jax.tree.map(lambda x: x[:, index], (self.links, self.arms))
         return self.replace(links=links, arms=materialize(arms), frame=take(self.frame, index))
 

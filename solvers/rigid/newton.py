@@ -28,6 +28,7 @@ _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_TOLERANCE = 0.01
 # The parts of the contact buffer that a linear solve is compiled for. A pile uses about a fifth.
 _SHARES = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1)
+_FRONT = 32  # slots, which a robot's contacts seldom pass
 _SLACK = 1000  # times the tolerance, for an estimate
 _FORCING = 0.1  # by how much conjugate gradients reduce the residual of a Newton step
 
@@ -191,10 +192,23 @@ def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Ar
     return end.qacc, end.unfinished.astype(zero.dtype)
 
 
+def _minimize_filled(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
+    """A long buffer of contacts is mostly empty, and then only its front is worked on."""
+    *others, last = problem.penalties
+    is_dense = isinstance(last, ContactPenalty) and problem.mass.partition.is_whole
+    if not (is_dense and one_by_one() and len(last.weight) > 2 * _FRONT):
+        return _minimize(problem, start, budget)
+    return lax.cond(
+        last.count() <= _FRONT,
+        lambda: _minimize(problem.replace(penalties=(*others, last.first(_FRONT))), start, budget),
+        lambda: _minimize(problem, start, budget),
+    )
+
+
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
 def solve(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
     """The minimum, and 1.0 if the iterations ran out before it was reached, else 0.0."""
-    return separately(lambda p, s: _minimize(p, s, budget), problem, start)
+    return separately(lambda p, s: _minimize_filled(p, s, budget), problem, start)
 
 
 @solve.defjvp

@@ -15,6 +15,7 @@ from jax import Array
 
 from ..core.arrays import materialize, matmul, take
 from ..core.blocks import Blocks
+from ..core.compaction import used_length
 from ..core.pytree import Struct
 from .contact_jacobian import ContactJacobian
 
@@ -144,6 +145,15 @@ class ContactPenalty(Penalty):
         rows = np.sqrt(np.arange(2, 2 + len(self.target), dtype=self.target.dtype))[:, None]
         probe = jnp.broadcast_to(rows, self.target.shape)  # a direction that nothing singles out
         return jnp.any(self.apply(curvature, probe) != 0, axis=0)
+
+    def count(self) -> Array:
+        """The slots up to the last that is in use."""
+        return used_length(self.weight > 0)
+
+    def first(self, n: int) -> Self:
+        """For the first slots alone."""
+        own = jax.tree.map(lambda x: x[..., :n] if x.ndim else x, self.replace(jacobian=None))
+        return own.replace(jacobian=self.jacobian.among(slice(n)))
 
     def among(self, curvature: Any, index: Array, filled: Array) -> tuple[Self, Any]:
         """A term and a curvature for some contacts, of which only the linear maps may be used."""

@@ -63,6 +63,11 @@ outer.defjvps(
 )
 
 
+def stored(tree: T) -> T:
+    """Compute each leaf once. One barrier around them all would give a derivative to each."""
+    return jax.tree.map(lax.optimization_barrier, tree)
+
+
 def packed(tree: object) -> list[Array]:
     """The leaves as the rows of a few stored arrays, each of which is one kernel."""
     rows = jnp.broadcast_arrays(*jax.tree.leaves(tree))

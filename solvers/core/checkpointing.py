@@ -7,25 +7,34 @@ a chunk forward once more when the backward pass reaches it.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .linalg import SOLUTION
+from .linalg import SOLUTION, keep
+
+T = TypeVar("T")
 
 Body = Callable[[Any, Any], tuple[Any, Any]]
 
+_HELD = "held"
+
 # Within both of these, every step's input is saved: it spares a forward pass, for little memory.
 _FLAT_STEPS = 256
-_FLAT_BYTES = 2**26
+_FLAT_BYTES = 2**28
 _FLAT_SUBSTEP_BYTES = 2**27  # only one step's substeps are held at a time
 
 
-def recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
+def held(result: T) -> T:
+    """Mark what is small beside its cost, to be saved for the substeps of one step at a time."""
+    return keep(result, _HELD)
+
+
+def recomputed(fn: Callable[..., Any], *names: str) -> Callable[..., Any]:
     """`fn`, saving only its inputs and its solutions for the backward pass."""
-    policy = jax.checkpoint_policies.save_only_these_names(SOLUTION)
+    policy = jax.checkpoint_policies.save_only_these_names(SOLUTION, *names)
     return jax.checkpoint(fn, policy=policy, prevent_cse=False)
 
 
@@ -51,7 +60,7 @@ def repeat(substep: Callable[[Any], Any], carry: Any, n: int) -> Any:
     """`substep` applied `n` times, each `recomputed` in the backward pass."""
     if n == 1:
         return substep(carry)
-    body = recomputed(lambda carry, _: (substep(carry), None))
+    body = recomputed(lambda carry, _: (substep(carry), None), _HELD)
     if n <= 16 or n * _bytes(carry) <= _FLAT_SUBSTEP_BYTES:
         return lax.scan(body, carry, length=n)[0]
     return _in_chunks(body, carry, None, n)[0]

@@ -1,7 +1,8 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation."""
 
 import functools
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,15 +21,30 @@ SOLUTION = "solution"
 """Rollouts keep values of this name for the backward pass, instead of solving for them again."""
 
 
-def keep(solution: T) -> T:
+def keep(solution: T, name: str = SOLUTION) -> T:
     """Mark all that a costly solve gives, so that a checkpointed backward pass does not redo it."""
 
     def named(leaf: Array) -> Array:
-        kept, sharding = checkpoint_name(leaf, SOLUTION), jax.typeof(leaf).sharding
+        kept, sharding = checkpoint_name(leaf, name), jax.typeof(leaf).sharding
         # Stored within a `shard_map`, a value comes back with that map's mesh in its type.
         return kept if sharding.mesh.empty else jax.sharding.reshard(kept, sharding)
 
     return jax.tree.map(named, solution)
+
+
+def with_adjoint(fn: Callable[..., T], adjoint: Callable[..., tuple[Any, ...]]) -> Callable[..., T]:
+    """`fn`, whose gradient is `adjoint(cotangent, *arguments)`.
+
+    Unlike `jax.custom_vjp` it keeps forward mode, which is the adjoint transposed.
+    """
+
+    def jvp(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[T, T]:
+        result = wrapped(*primals)
+        return result, jax.linear_transpose(lambda c: adjoint(c, *primals), result)(tangents)[0]
+
+    wrapped = jax.custom_jvp(fn)
+    wrapped.defjvp(jvp)
+    return wrapped
 
 
 def _by_rows(matrix: Array, rhs: Array) -> Array:

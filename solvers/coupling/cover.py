@@ -5,8 +5,6 @@ that the seam between two pieces of a body is closed. A thin geom is thickened u
 over a whole cell, so that no way from cell to cell leads through it.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +12,7 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import gathered
+from ..core.checkpointing import recomputed
 from ..core.pytree import Struct, array
 from ..core.vector import Vec3
 from ..geometry.distance import from_rounded_box
@@ -23,8 +22,6 @@ from ..rigid.state import RigidSolverState
 from .links import Frames, Links
 from .model import Obstacles
 from .solids import Solids
-
-_checkpointed = functools.partial(jax.checkpoint, prevent_cse=False)
 
 
 class SmokeObstacles(Struct):
@@ -73,7 +70,7 @@ def cover(
     reach = halves + np.sqrt(3).item() * (thickening[:, None] + cell / 2)
 
     def on_tile(points: Vec3) -> tuple[Array, Vec3]:
-        @_checkpointed
+        @recomputed
         def of_geom(geom: Array) -> tuple[Array, Vec3]:
             distance = _distance(solids, geom, points) - gathered(thickening, geom)
             share = safe.smoothstep(0.5 - distance / cell)
@@ -91,5 +88,5 @@ def cover(
         scale = 1 / jnp.where(share > 1, share, 1.0)
         return share * scale, flux * scale
 
-    share, flux = lax.map(_checkpointed(on_tile), places)
+    share, flux = lax.map(recomputed(on_tile), places)
     return share, flux

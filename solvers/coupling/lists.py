@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import gathered, most_in_batch, separately
+from ..core.checkpointing import recomputed
 from ..core.status import Status, flag
 from ..core.vector import Vec3
 from . import search, springs
@@ -35,7 +35,7 @@ def on_front(fn: Callable[[int], T], count: Array, capacity: int, least: int | N
     if len(lengths) == 1:
         return fn(capacity)
     chosen = jnp.sum(count > np.array(lengths[:-1], np.int32), dtype=jnp.int32)
-    ways = [jax.checkpoint(functools.partial(fn, n), prevent_cse=False) for n in lengths]
+    ways = [recomputed(functools.partial(fn, n)) for n in lengths]
     return lax.switch(most_in_batch(chosen), ways)
 
 

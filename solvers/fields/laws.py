@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..core import safe
+from ..core.checkpointing import recomputed
 from ..core.vector import Vec3
 
 _CORE = 1e-3  # m: within it of a centre or an axis, which has no direction, the pull fades to 0
@@ -103,9 +104,7 @@ def turbulence(f: Any, p: Points) -> Vec3:
             jnp.sin(p.pos.dot(wave[1]) + wave[2])
         ), None
 
-    summed = lax.scan(jax.checkpoint(add, prevent_cse=False), p.pos * 0.0, (swing, number, phase))[
-        0
-    ]
+    summed = lax.scan(recomputed(add), p.pos * 0.0, (swing, number, phase))[0]
     return summed * (f.strength * math.sqrt(2 / _WAVES))
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core.arrays import by_runs, one_by_one, packed, unpacked
+from ..core.checkpointing import recomputed
 from .transfer import TILE
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ class Blocks:
     def each(self, fn: Callable[..., T], *trees: Any) -> T:
         if not self.is_split:
             return fn(*trees)
-        return lax.map(jax.checkpoint(lambda block: fn(*block), prevent_cse=False), trees)
+        return lax.map(recomputed(lambda block: fn(*block)), trees)
 
     def each_by_kind(self, fn: Callable[..., T], *trees: Any) -> T:
         """`fn(kind, *trees)`."""

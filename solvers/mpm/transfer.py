@@ -7,7 +7,6 @@ A CPU takes the particles a tile at a time, so that their 108 products stay in i
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,8 +16,10 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import most_in_batch, one_by_one, stack
+from ..core.checkpointing import held, recomputed
 from ..core.pytree import Struct
 from ..core.vector import Mat3, Vec3
+from . import splines
 from .grid import Box
 
 TILE = 120
@@ -35,40 +36,18 @@ class Load(Struct):
     field: Array | None  # any other quantity, to be summed over the space around each particle
 
 
-def _weights(place: Array) -> Array:
-    """(node, axis, particle)."""
-    return _stored(
-        jnp.stack([(1.5 - place) ** 2 / 2, 0.75 - (place - 1) ** 2, (place - 0.5) ** 2 / 2])
-    )
-
-
 def _tiled(values: Array) -> Array:
     """(tiles, particles of a tile), filled up with zeros."""
     count = -(-values.size // TILE) if one_by_one() else 1
     return jnp.pad(values.reshape(-1), (0, -values.size % count)).reshape(count, -1)
 
 
-def _recomputed(fn: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.checkpoint(fn, prevent_cse=False)
-
-
 def _shares(place: Vec3, load: Load) -> Array:
     """(9 columns, particles, 3 nodes x channels)."""
-    w, offset = _weights(stack(place)), np.arange(3, dtype=place.x.dtype)
     none, extra = jnp.zeros_like(load.mass), [] if load.field is None else [load.field]
-    value, *slopes = (
-        stack(rows)[None, None, None]
-        for rows in (
-            (load.mass, load.momentum, extra),
-            *((none, column, [none] * len(extra)) for column in load.affine),
-        )
-    )
-    weight: Any = 1.0
-    for axis, slope in enumerate(slopes):
-        shape = [3 if k == axis else 1 for k in range(4)]
-        value = value + offset.reshape(*shape, 1) * slope
-        weight = weight * w[:, axis].reshape(*shape, -1)
-    return _stored(weight * value).reshape(9, -1, len(none)).swapaxes(1, 2)
+    slopes = (stack((none, column, [none] * len(extra))) for column in load.affine)
+    given = splines.shares(stack(place), (stack((load.mass, load.momentum, extra)), *slopes))
+    return given.reshape(9, -1, len(none)).swapaxes(1, 2)
 
 
 def _to_grid(capacity: int, columns: Array, first: Array, place: Vec3, load: Load) -> Array:
@@ -77,7 +56,7 @@ def _to_grid(capacity: int, columns: Array, first: Array, place: Vec3, load: Loa
 
     def add(nodes: Array, tile: tuple[Array, Vec3, Load]) -> tuple[Array, None]:
         starts = width * (columns[:, None] + tile[0][None])
-        shares = _recomputed(_shares)(*tile[1:])
+        shares = recomputed(_shares)(*tile[1:])
         return lax.scatter_add(nodes, starts[..., None], shares, windows, mode=_IN_BOUNDS), None
 
     empty = jnp.zeros_like(load.mass, shape=width * capacity)
@@ -90,22 +69,12 @@ def _from_grid(values: Array, columns: Array, first: Array, place: Vec3) -> Arra
     width = values.shape[1]
 
     def gather(tile: tuple[Array, Vec3]) -> Array:
-        starts, w = width * (columns[:, None] + tile[0][None]), _weights(stack(tile[1]))
+        starts = width * (columns[:, None] + tile[0][None])
         nodes = lax.gather(flat, starts[..., None], windows, (3 * width,), mode=_IN_BOUNDS)
+        nodes = _stored(nodes).reshape(3, 3, 3, width, -1)
+        return jnp.concatenate(splines.moments(stack(tile[1]), nodes))
 
-        def along(axis: int, values: Array) -> tuple[Array, Array]:
-            a, b, c = (
-                x * lax.broadcast_to_rank(w[k, axis], x.ndim)
-                for k, x in enumerate(jnp.unstack(values))
-            )
-            return a + b + c, b + 2 * c
-
-        mean, by_x = _stored(along(0, _stored(nodes).reshape(3, 3, 3, width, -1)))
-        (mean, by_y), by_x = _stored((along(1, mean), along(1, by_x)[0]))
-        mean, by_z = along(2, mean)
-        return jnp.concatenate([mean, along(2, by_x)[0], along(2, by_y)[0], by_z])
-
-    return lax.map(_recomputed(gather), (first, place))
+    return lax.map(recomputed(gather), (first, place))
 
 
 def _through_grid(capacity: int, columns: Array, first: Array, place: Vec3, load: Load) -> Array:
@@ -123,9 +92,9 @@ def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> 
         sums = ways[0](box.columns, *tiles)
     else:
         least = jnp.sum(box.n_nodes > np.array(capacities[:-1], np.int32), dtype=jnp.int32)
-        ways = [_recomputed(way) for way in ways]
+        ways = [recomputed(way) for way in ways]
         sums = lax.switch(most_in_batch(least), ways, box.columns, *tiles)
-    return sums.reshape(*box.first.shape[:-1], -1, *sums.shape[1:])
+    return held(sums).reshape(*box.first.shape[:-1], -1, *sums.shape[1:])
 
 
 def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, tuple[Array, Vec3] | None]:

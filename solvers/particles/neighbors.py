@@ -13,7 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from ..core import safe
-from ..core.arrays import materialize, matmul, most_in_batch, where
+from ..core.arrays import materialize, matmul, most_in_batch, stored, where
+from ..core.checkpointing import held, recomputed
 from ..core.pytree import Struct, array
 from ..core.status import Status, flag
 from ..core.vector import Vec3
@@ -70,23 +71,23 @@ def total(values: T) -> T:
     return jax.tree.map(lambda x: matmul(jnp.ones(len(x), x.dtype), x), values)
 
 
-def over_list(index: Array, fn: Callable[..., T], own: Any, other: Any, *stored: Any) -> T:
-    """`fn(own, other, *stored)` on each tile: values of the particles, their neighbours and pairs.
+def over_list(index: Array, fn: Callable[..., T], own: Any, other: Any, *of_pairs: Any) -> T:
+    """`fn(own, other, *of_pairs)` on each tile: values of particles, neighbours and pairs.
 
     The backward pass computes a tile's pairs again, and so never holds them all.
     """
-    other = lax.optimization_barrier(other)
+    other = stored(other)
     scalars = lax.GatherDimensionNumbers((), (0,), (0,))
 
     def of_tile(tile: Any) -> T:
-        slots, own, stored = lax.optimization_barrier(tile)
+        slots, own, of_pairs = stored(tile)
 
         def gathered(x: Array) -> Array:
             return lax.gather(x, slots[..., None], scalars, (1,), mode="promise_in_bounds")
 
-        return fn(jax.tree.map(lambda x: x[None], own), jax.tree.map(gathered, other), *stored)
+        return fn(jax.tree.map(lambda x: x[None], own), jax.tree.map(gathered, other), *of_pairs)
 
-    return each_tile(jax.checkpoint(of_tile, prevent_cse=False), (index, tiled(own), stored))
+    return each_tile(recomputed(of_tile), (index, tiled(own), of_pairs))
 
 
 def over_pairs(search: Search, index: Array, fn: Callable[..., T], pos: Vec3, values: Any) -> T:
@@ -106,4 +107,5 @@ def over_pairs(search: Search, index: Array, fn: Callable[..., T], pos: Vec3, va
 
 def pair_sums(search: Search, index: Array, fn: Callable[..., T], pos: Vec3, values: Any) -> T:
     """For each particle, the sum over its neighbours of what `fn` gives, as in `over_pairs`."""
-    return untiled(over_pairs(search, index, lambda *x: total(fn(*x)), pos, values), len(pos.x))
+    sums = over_pairs(search, index, lambda *x: total(fn(*x)), pos, values)
+    return untiled(held(sums), len(pos.x))

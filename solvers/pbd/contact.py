@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from ..continuum.planes import Planes
 from ..core import safe
-from ..core.arrays import materialize, where
+from ..core.arrays import materialize, stored, where
 from ..core.vector import Vec3
 from ..particles.cells import Search
 from ..particles.neighbors import Pair, pair_sums
@@ -76,7 +76,7 @@ def between(search: Search, index: Array, pos: Vec3, grains: Grains) -> Vec3:
         if a.grip is not None and b.grip is not None:
             lost = jnp.where((a.grip + b.grip) / 2 * push > length, 1.0, lost)
         share = safe.divide(_SHARE * a.lightness, a.lightness + b.lightness)
-        lost, share = lax.optimization_barrier((lost, share))
+        lost, share = stored((lost, share))
         return (normal * push - slip * lost) * share
 
     return pair_sums(search, index, of_pair, pos, grains)

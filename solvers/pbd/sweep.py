@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import materialize, stack
-from ..core.checkpointing import recomputed
+from ..core.checkpointing import held, recomputed
 from ..core.pytree import Struct, static
 from ..core.vector import Vec3
 from .constraints import KINDS
@@ -60,7 +60,8 @@ class Ties(Struct):
         def colour(rows: Array, ties: Any) -> tuple[Array, None]:
             table, origin, rest, give, light = ties
             x = lax.optimization_barrier(rows.at[:, table].get(mode="promise_in_bounds") + origin)
-            pulls, weights = KINDS[self.kind].violation([Vec3(*c) for c in x.swapaxes(0, 1)], rest)
+            corners = [Vec3(*c) for c in held(x).swapaxes(0, 1)]
+            pulls, weights = KINDS[self.kind].violation(corners, rest)
             w = sum(weight * share for weight, share in zip(weights, light))
             scale = materialize(safe.divide(-1.0, jnp.maximum(w, w / 2 + give)))
             changes = (
@@ -71,4 +72,4 @@ class Ties(Struct):
         give, light = self.compliance / dt**2, corners_of(self.table, lightness)
         rows = jnp.pad(stack(moves), ((0, 0), (0, 1)))
         rows = lax.scan(recomputed(colour), rows, (self.table, origins, self.rest, give, light))[0]
-        return Vec3(*rows[:, :-1])
+        return Vec3(*held(rows)[:, :-1])

@@ -10,11 +10,11 @@ Beside a solid, smoke is looked up in the air alone. So it neither soaks in nor 
 import functools
 import itertools
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ..core import safe
+from ..core.checkpointing import recomputed
 from ..core.vector import Vec3
 from .grid import Grid, at_cells, at_faces, following
 
@@ -58,7 +58,7 @@ def _ripples(values: Array, stride: Vec3) -> Array:
     return Vec3(*(bend(bend(values, k), k) * x / (12 + 48 * x) for k, x in enumerate(sizes))).sum()
 
 
-@functools.partial(jax.checkpoint, prevent_cse=False)
+@recomputed
 def _carried(values: Array, stride: Vec3) -> Array:
     """`stride` is the way that the air goes, in cells."""
     ahead, least, most = lax.optimization_barrier(_look_up(values, -stride, ties_up=False))
@@ -71,7 +71,7 @@ def holds_smoke(air: Array) -> Array:
     return safe.smoothstep(air / _SCANT)
 
 
-@functools.partial(jax.checkpoint, prevent_cse=False)
+@recomputed
 def _round_solids(smoke: Array, carried: Array, air: Array, stride: Vec3) -> Array:
     """`carried`, but near solids the mean of `smoke` over the air that a cell's comes from."""
     fields = jnp.concatenate([air[None], smoke * air[None]])

@@ -57,7 +57,8 @@ def accelerations(
             push += slope * (a.pressure + b.pressure)
         return smoothing.force(pair, slope, s.spacing, push, a.vel - b.vel, a.mu + b.mu, rho)
 
-    own = materialize(_Values(vel, model.mu, 1 / model.rho, pressure))
+    vel, pressure = materialize((vel, pressure))
+    own = _Values(vel, model.mu, 1 / model.rho, pressure)
     force = pair_sums(s.search, index, of_pair, pos, own)
     if model.gamma is not None:
         force += tension.force(s, index, pos, model.gamma)

@@ -39,8 +39,8 @@ benchmark-deformable: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 benchmark-fluids: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.fluids --peers $(VENV)-soft_peers/bin/python $(ARGS)
 
-benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed $(VENV)-soft_peers/.installed
-	$(BIN)/python -m benchmarks.contact $(PEERS) $(ARGS)
+benchmark-contact: $(VENV)/.has-test $(VENV)-peers/.installed
+	$(BIN)/python -m benchmarks.contact --peers $(VENV)-peers/bin/python $(ARGS)
 
 benchmark-coupled: $(VENV)/.has-examples $(VENV)-soft_peers/.installed
 	$(BIN)/python -m benchmarks.coupled --peers $(VENV)-soft_peers/bin/python $(ARGS)

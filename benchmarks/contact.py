@@ -1,4 +1,4 @@
-"""A pile of boxes and a grasp, beside five other engines. Run it with `make benchmark-contact`."""
+"""A pile of boxes, beside four other engines. Run it with `make benchmark-contact`."""
 
 import argparse
 import itertools
@@ -6,8 +6,7 @@ import sys
 
 import numpy as np
 
-from .engines import CORES, in_a_process
-from .robot_files import packaged
+from .engines import in_a_process
 
 SIDE = 0.1
 NAMES = {
@@ -15,16 +14,12 @@ NAMES = {
     "mujoco": "MuJoCo",
     "mjx": "MJX",
     "mjx-cg": "MJX with CG",
-    "genesis": "Genesis",
     "pybullet": "PyBullet",
     "rapier": "Rapier",
 }
 PILE = """\
 | boxes | engine | ms a step | compile, s | peak memory, MB | deepest overlap, mm | mean height, m |
 |--:|---|--:|--:|--:|--:|--:|"""
-GRASP = """\
-| Pandas | engine | steps/s | compile, s | peak memory, MB | cubes lifted |
-|--:|---|--:|--:|--:|--:|"""
 
 
 def deepest_overlap(poses, side):
@@ -44,9 +39,9 @@ def deepest_overlap(poses, side):
     return max(floor.max(), depth.min(axis=1).max(initial=0))
 
 
-def measure(arguments, script, engine, **job):
-    python = {"jaxsim": sys.executable, "genesis": arguments.genesis}.get(engine, arguments.peers)
-    return in_a_process(python, script, job | {"engine": engine})
+def measure(arguments, engine, **job):
+    python = sys.executable if engine == "jaxsim" else arguments.peers
+    return in_a_process(python, "contact_engines.py", job | {"engine": engine})
 
 
 def show(size, engine, row, speed, *quality):
@@ -66,10 +61,9 @@ def against_peers(work, rates):
 
 def pile(arguments):
     print(PILE, flush=True)
-    rows, sizes = {}, sorted(set(arguments.boxes))
-    engines = [engine for engine in arguments.engines if engine != "genesis"]
+    rows, sizes, engines = {}, sorted(set(arguments.boxes)), arguments.engines
     for boxes, engine in itertools.product(sizes, engines):
-        row = measure(arguments, "contact_engines.py", engine, boxes=boxes, steps=arguments.steps)
+        row = measure(arguments, engine, boxes=boxes, steps=arguments.steps)
         rows[boxes, engine], quality = row, ["", ""]
         if row["poses"]:
             poses = np.array(row["poses"])
@@ -88,42 +82,16 @@ def pile(arguments):
         yield f"from {few:,} to {many:,} boxes, {NAMES[engine]} takes {' and '.join(growth)}"
 
 
-def grasp(arguments):
-    file = str(packaged("example-robot-data", "panda.urdf").resolve())
-    print(GRASP, flush=True)
-    rates = {}
-    for engine in (x for x in arguments.engines if x in ("jaxsim", "mujoco", "mjx", "genesis")):
-        envs = min(arguments.mjx_envs, arguments.envs) if engine == "mjx" else arguments.envs
-        row = measure(arguments, "grasp_engines.py", engine, file=file, envs=envs)
-        rates[engine] = row["rate"]
-        show(envs, engine, row, f"{row['rate']:,.0f}", f"{row['lifted']:.0%}")
-    yield from against_peers("Panda", rates)
-
-
 def main():
-    works = {"pile": pile, "grasp": grasp}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="a Python with benchmarks/peers.txt")
-    parser.add_argument("--genesis", required=True, help="one with benchmarks/soft_peers.txt")
-    parser.add_argument("--works", nargs="+", choices=works, default=list(works))
     parser.add_argument("--engines", nargs="+", choices=NAMES, default=list(NAMES))
     parser.add_argument("--boxes", type=int, nargs="+", default=[20, 200], help="sizes of the pile")
-    parser.add_argument("--steps", type=int, default=150, help="of the pile")
-    parser.add_argument("--envs", type=int, default=1024, help="Pandas; a multiple of the cores")
-    parser.add_argument(
-        "--mjx-envs",
-        type=int,
-        default=16 * CORES,
-        help="the most Pandas in MJX: 256 take it minutes, at the same rate",
-    )
+    parser.add_argument("--steps", type=int, default=150)
     arguments = parser.parse_args()
-    if min(*arguments.boxes, arguments.steps, arguments.envs, arguments.mjx_envs) < 1:
-        parser.error("--boxes, --steps, --envs and --mjx-envs must be at least 1")
-    findings = []
-    for work in arguments.works:
-        findings += works[work](arguments)
-        print()
-    print(*findings, sep="\n")
+    if min(*arguments.boxes, arguments.steps) < 1:
+        parser.error("--boxes and --steps must be at least 1")
+    print("", *list(pile(arguments)), sep="\n")
 
 
 if __name__ == "__main__":

@@ -12,17 +12,16 @@ HEADER = """\
 TENFOLD = 10 ** (1 / 3)
 
 
-def measure(peers, solver, engine, model, scale=1.0, gradient=0):
-    job = {"solver": solver, "engine": engine, "model": model, "scale": scale, "gradient": gradient}
+def measure(peers, solver, engine, model, scale=1.0):
+    job = {"solver": solver, "engine": engine, "model": model, "scale": scale}
     python = sys.executable if engine == "jaxsim" else peers
     row = in_a_process(python, "deformable_engines.py", job)
     row["rate"] = row["count"] / row["seconds"]
-    work = f", gradient through {gradient:,} substeps" if gradient else ""
-    cells = [solver.upper(), f"{engine} ({row['version']}){work}", model, f"{row['count']:,}"]
+    cells = [solver.upper(), f"{engine} ({row['version']})", model, f"{row['count']:,}"]
     cells += [f"{row['rate'] / 1e6:.2f}", f"{row['compile']:.1f}", f"{row['peak'] / 1e6:,.0f}"]
     print(
         "|",
-        " | ".join([*cells, f"{row['height']:.4f}" if "height" in row else ""]),
+        " | ".join([*cells, f"{row['height']:.4f}"]),
         "|",
         flush=True,
     )
@@ -41,14 +40,11 @@ def compare(arguments, solver, model):
             measure(arguments.peers, solver, x, "neohookean") for x in ("taichi", "jaxsim")
         )
         yield f"{ours['rate'] / theirs['rate']:.1f}x the rate of Taichi"
-        if not arguments.quick:
-            measure(arguments.peers, solver, "jaxsim", model, gradient=2000)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="a Python with benchmarks/soft_peers.txt")
-    parser.add_argument("--quick", action="store_true", help="leave out the gradient")
     arguments = parser.parse_args()
     print(HEADER, flush=True)
     laws = {"mpm": "corotated", "fem": "stable_neohookean"}

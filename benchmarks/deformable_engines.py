@@ -66,8 +66,6 @@ def jaxsim(job):
     began = time.perf_counter()
     scene, body = our_scene(job)
     figures = {"version": f"JAX {jax.__version__}", "count": len(body.get_material()["E"])}
-    if job["gradient"]:
-        return figures | our_gradient(scene, body, job["gradient"], began)
     figures |= timed(scene.step, began)  # which waits for the status, and checks it
     figures["height"] = float(body.get_particles_pos()[:, 2].mean())
     return figures | (growth(job, scene) if job["scale"] != 1 else {})
@@ -88,26 +86,6 @@ def growth(job, large):
         turns = [[fastest(partial(way, scene), 1)[0] for scene in scenes] for _ in range(6)]
         ratios[name] = float(np.median([a / b for a, b in turns[1:]]))
     return {"growth": ratios}
-
-
-def our_gradient(scene, body, substeps, began):
-    import jax
-
-    import jaxsim as js
-
-    def height(young):
-        model = body.set_material(E=young, model=scene.model)
-        final, _ = js.rollout(model, scene.get_state(), n_steps=substeps // SUBSTEPS)
-        return body.get_com(model=model, state=final)[2], final
-
-    young = body.get_material()["E"]
-    program = jax.jit(jax.grad(height, has_aux=True)).lower(young).compile()
-    start = time.perf_counter()
-    slope, final = jax.block_until_ready(program(young))
-    seconds = (time.perf_counter() - start) / substeps
-    js.check(final)
-    assert np.isfinite(slope).all() and np.any(slope)
-    return {"compile": start - began, "seconds": seconds}
 
 
 def genesis(job):

@@ -70,19 +70,23 @@ def time_jax(job, simulate, u, began):
     if not job["repeats"]:
         return figures, None
     u = jax.device_put(u, program.input_shardings[0][0])
-    figures["seconds"], result = fastest(lambda: jax.block_until_ready(program(u)), job["repeats"])
-    if job["gradient"] and job["engine"] != "jaxsim":
-        return figures | {"finite": bool(np.isfinite(result).all())}, None
-    if job["gradient"]:
-        # Timed in turns, so that a machine whose speed drifts slows both alike.
-        forward = jax.jit(lambda u: simulate(u)[0]).lower(u).compile()
-        turns = [
-            [fastest(lambda p=p: jax.block_until_ready(p(u)), 1)[0] for p in (program, forward)]
-            for _ in range(job["repeats"] + 1)
-        ]
-        figures["passes"] = float(np.median([back / ahead for back, ahead in turns]))
-        return figures | {"finite": bool(np.isfinite(result).all())}, None
-    return figures | {"finite": bool(np.isfinite(result[0]).all())}, result[1]
+    programs = [program]
+    if job["gradient"] and job["engine"] == "jaxsim":
+        programs.append(jax.jit(lambda u: simulate(u)[0]).lower(u).compile())
+    # Timed in turns, so that a machine whose speed drifts slows both alike.
+    turns = [
+        [fastest(lambda p=p: jax.block_until_ready(p(u)), 1) for p in programs]
+        for _ in range(job["repeats"])
+    ]
+    figures["seconds"], result = min(turn[0][0] for turn in turns), turns[0][0][1]
+    if len(programs) == 2:
+        figures["passes"] = float(np.median([back[0] / ahead[0] for back, ahead in turns]))
+    value, extras = (result, None) if job["gradient"] else result
+    return figures | {"finite": bool(np.isfinite(value).all())}, extras
+
+
+def listed(qpos):
+    return {"qpos": np.asarray(qpos).tolist()}
 
 
 def jaxsim(job):
@@ -107,9 +111,9 @@ def jaxsim(job):
 
     figures, extras = time_jax(job, simulate, u, began)
     if extras is None:
-        return figures, None
+        return figures
     js.check(extras[1])
-    return figures, extras[0]
+    return figures | listed(extras[0])
 
 
 def mujoco_model(job, edit=lambda spec: spec):
@@ -137,7 +141,7 @@ def mujoco(job):
         "version": mujoco.__version__,
         "finite": bool(np.isfinite(path).all()),
     }
-    return figures, path[:, CHECK_STEP - 1, 1 : 1 + m.nq]
+    return figures | listed(path[:, CHECK_STEP - 1, 1 : 1 + m.nq])
 
 
 def start_mjx():
@@ -200,7 +204,8 @@ def mjx(job):
         final, path = jax.lax.scan(advance, start, u)
         return final.qpos, path[CHECK_STEP - 1]
 
-    return time_jax(job, over_devices(one) if job["envs"] else one, u, began)
+    figures, qpos = time_jax(job, over_devices(one) if job["envs"] else one, u, began)
+    return figures if qpos is None else figures | listed(qpos)
 
 
 def genesis(job):
@@ -232,13 +237,8 @@ def genesis(job):
         return np.asarray(robot.get_qpos())
 
     figures["seconds"], qpos = fastest(run, job["repeats"])
-    return figures | {"finite": bool(np.isfinite(qpos).all())}, None
+    return figures | {"finite": bool(np.isfinite(qpos).all())}
 
 
 if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
-    engines = {"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx, "genesis": genesis}
-    figures, qpos = engines[job["engine"]](job)
-    figures["peak"] = peak_memory()
-    figures["qpos"] = None if qpos is None else np.asarray(qpos).tolist()
-    print(json.dumps(figures))
+    report({"jaxsim": jaxsim, "mujoco": mujoco, "mjx": mjx, "genesis": genesis})

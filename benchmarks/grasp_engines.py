@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 from engines import (
     CORES,
-    HULL_VERTICES,
     fastest,
     favour_mjx,
     over_devices,
     put_on_mjx,
     report,
     start_mjx,
+    time_jax,
 )
 
-DT, STEPS, SIDE, CUBE = 0.005, 100, 0.04, (0.5, 0, 0.02)
+DT, SIDE, CUBE = 0.005, 0.04, (0.5, 0, 0.02)
 LIFTED = 0.1  # the least final height of a cube that counts as lifted
 # Seven joints and two fingers. The hand points down: around the cube, and then 0.15 m higher.
 LOW = np.array([0, 0.4875, 0, -2.3576, 0, 2.8451, 0.7854, 0.025, 0.025])
@@ -31,21 +31,19 @@ KV = np.array([200, 200, 150, 150, 20, 20, 5, 5, 5], float)
 
 def targets(job):
     """(steps, environments, joints). The fingers close at once, and the arm follows."""
-    phase = np.clip((np.arange(STEPS) / STEPS - 0.2) / 0.75, 0, 1)[:, None, None]
+    phase = np.clip((np.arange(job["steps"]) / job["steps"] - 0.2) / 0.75, 0, 1)[:, None, None]
     u = LOW + (HIGH - LOW) * phase**2 * (3 - 2 * phase)
-    u = u + np.random.default_rng(0).uniform(-0.003, 0.003, (job["envs"], 9))
+    u = u + np.random.default_rng(0).uniform(-0.003, 0.003, (max(job["envs"], 1), 9))
     u[..., 7:] = 0
-    return u.astype(np.float32)
+    return (u if job["envs"] else u[:, 0]).astype(np.float32)
 
 
-def result(version, seconds, heights):
-    lifted = float(np.mean(np.asarray(heights) > LIFTED))
-    return {"version": version, "rate": len(heights) * STEPS / seconds, "lifted": lifted}
+def outcome(heights):
+    heights = np.asarray(heights)
+    return {"lifted": float(np.mean(heights > LIFTED)), "finite": bool(np.isfinite(heights).all())}
 
 
 def jaxsim(job):
-    import jax
-
     import jaxsim as js
 
     js.init(compile_cache=False)
@@ -64,12 +62,15 @@ def jaxsim(job):
     def control(_, state, u):
         return robot.control_dofs_position(u, state=state)
 
-    simulate = jax.jit(lambda start, u: js.rollout(model, start, u, control=control)[0])
-    program = simulate.lower(start, u).compile()
-    figures = {"compile": time.perf_counter() - began}
-    seconds, final = fastest(lambda: jax.block_until_ready(program(start, u)), 2)
+    def simulate(u):
+        final, _ = js.rollout(model, start, u, control=control)
+        return cube.get_pos(state=final)[..., 2:], final
+
+    figures, final = time_jax(job, simulate, u, began)
+    if final is None:
+        return figures
     js.check(final)
-    return figures | result(f"JAX {jax.__version__}", seconds, cube.get_pos(state=final)[:, 2])
+    return figures | outcome(cube.get_pos(state=final)[..., 2])
 
 
 def urdf_text(job):
@@ -111,27 +112,32 @@ def mujoco(job):
     threads = [mujoco.MjData(m) for _ in range(CORES)]
     start = np.tile(np.concatenate([[0], start_qpos(m), np.zeros(m.nv)]), (job["envs"], 1))
     u = np.ascontiguousarray(targets(job).swapaxes(0, 1), float)
-    seconds, (path, _) = fastest(lambda: rollout.rollout(m, threads, start, u), 2)
-    return result(mujoco.__version__, seconds, path[:, -1, 1 + len(LOW) + 2])
+    seconds, (path, _) = fastest(lambda: rollout.rollout(m, threads, start, u), job["repeats"])
+    return {"version": mujoco.__version__, "seconds": seconds} | outcome(
+        path[:, -1, 1 + len(LOW) + 2]
+    )
 
 
 def mjx(job):
     jax, mjx = start_mjx()
     m = favour_mjx(mujoco_spec(job)).compile()
-    m.opt.iterations, m.opt.ls_iterations = 4, 8
+    m.opt.iterations = 1 if job["gradient"] else 4
+    m.opt.ls_iterations = job["line_search"] or m.opt.ls_iterations
     u = targets(job)
     began = time.perf_counter()
     model, start = put_on_mjx(mjx, m)
     start = start.replace(qpos=start_qpos(m).astype(np.float32))
 
-    def one(u):
-        final, _ = jax.lax.scan(lambda d, u: (mjx.step(model, d.replace(ctrl=u)), None), start, u)
-        return final.qpos
+    @jax.checkpoint
+    def advance(data, u):
+        return mjx.step(model, data.replace(ctrl=u)), None
 
-    program = jax.jit(over_devices(one)).lower(u).compile()
-    figures = {"compile": time.perf_counter() - began, "note": f"hulls of {HULL_VERTICES} vertices"}
-    seconds, qpos = fastest(lambda: np.asarray(program(u)), 1)
-    return figures | result(f"JAX {jax.__version__}", seconds, qpos[:, len(LOW) + 2])
+    def one(u):
+        height = jax.lax.scan(advance, start, u)[0].qpos[len(LOW) + 2]
+        return height[None], height
+
+    figures, heights = time_jax(job, over_devices(one) if job["envs"] else one, u, began)
+    return figures if heights is None else figures | outcome(heights)
 
 
 def genesis(job):
@@ -150,7 +156,7 @@ def genesis(job):
     robot.set_dofs_kp(KP)
     robot.set_dofs_kv(KV)
     scene.step()
-    figures = {"compile": time.perf_counter() - began}
+    figures = {"compile": time.perf_counter() - began, "version": gs.__version__}
 
     def run():
         scene.reset()
@@ -160,7 +166,8 @@ def genesis(job):
             scene.step()
         return np.asarray(cube.get_pos())[:, 2]
 
-    return figures | result(gs.__version__, *fastest(run, 2))
+    figures["seconds"], heights = fastest(run, job["repeats"])
+    return figures | outcome(heights)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""Robots under random controls, in jaxsim, MuJoCo, MJX and Genesis. Run it with `make benchmark`.
+"""Four robots in contact, in jaxsim, MuJoCo, MJX and Genesis. Run it with `make benchmark`.
 
+Three are under random controls, and a Panda lifts a cube.
 An engine whose Python is not given is left out. jaxsim and MJX run on a GPU if JAX has one.
 """
 
 import argparse
+import functools
 import sys
 import tempfile
 from pathlib import Path
@@ -31,15 +33,18 @@ class Table:
         job = {"engine": engine, "file": str(self.file), "repeats": 2}
         job |= {"envs": self.arguments.envs, "steps": self.arguments.steps}
         job |= {"gradient": False, "line_search": None, **settings}
-        return job | in_a_process(self.pythons[engine], "engines.py", job)
+        script = "grasp_engines.py" if self.name == "panda" else "engines.py"
+        return job | in_a_process(self.pythons[engine], script, job)
 
     def measure(self, engine, **settings):
         row = self.run(engine, **settings)
         row["rate"] = max(row["envs"], 1) * row["steps"] / row["seconds"]
         error = "" if row["finite"] else "not finite"
-        if engine == "mujoco":
+        if "lifted" in row:
+            error = error or f"{1 - row['lifted']:.0%} dropped"
+        elif engine == "mujoco":
             self.reference[row["envs"]] = np.array(row["qpos"])
-        elif row["qpos"] and row["finite"] and row["envs"] in self.reference:
+        elif "qpos" in row and row["finite"] and row["envs"] in self.reference:
             apart = np.abs(row["qpos"] - self.reference[row["envs"]]).max(axis=1)
             error = f"{np.median(apart):.0e}"
         work = "gradient" if row["gradient"] else "rollout"
@@ -48,6 +53,10 @@ class Table:
         cells += [f"{row['rate']:,.0f}", f"{row['compile']:.1f}" if "compile" in row else ""]
         print("|", " | ".join([*cells, f"{row['peak'] / 1e6:,.0f}", error]), "|", flush=True)
         return row
+
+    @functools.cached_property
+    def ours(self):
+        return self.measure("jaxsim")
 
 
 def against(ours, theirs, name):
@@ -60,7 +69,7 @@ def against(ours, theirs, name):
 def rollout(table):
     peers, few = table.arguments.peers, table.arguments.mjx_envs
     c = peers and table.measure("mujoco")
-    ours = table.measure("jaxsim")
+    ours = table.ours
     if peers:
         yield against(ours, c, "MuJoCo")
         yield against(ours, table.measure("mjx", envs=few, repeats=1), "MJX")
@@ -71,11 +80,11 @@ def rollout(table):
 def tuned(table):
     if table.arguments.peers:
         theirs = table.measure("mjx", envs=table.arguments.mjx_envs, repeats=1, line_search=8)
-        yield against(table.measure("jaxsim"), theirs, "MJX with a short line search")
+        yield against(table.ours, theirs, "MJX with a short line search")
 
 
 def gradient(table):
-    ours = table.measure("jaxsim", gradient=True, repeats=1)
+    ours = table.measure("jaxsim", gradient=True)
     yield f"a gradient costs {ours['passes']:.1f} forward passes"
     if table.arguments.peers:
         given = {"envs": table.arguments.mjx_envs, "repeats": 1, "line_search": 8}
@@ -93,7 +102,7 @@ def growth(table):
     time, memory = (wide[key] / narrow[key] for key in ("seconds", "scratch"))
     yield f"10x the environments take {time:.1f}x the time and {memory:.1f}x the working memory"
     # A short rollout saves every step. These two are long enough to save only some.
-    short = table.run("jaxsim", gradient=True, envs=256, steps=400, repeats=1)
+    short = table.run("jaxsim", gradient=True, envs=256, steps=400)
     long = table.run("jaxsim", gradient=True, envs=256, steps=16 * 400, repeats=0)
     yield f"a gradient through 400 steps costs {short['passes']:.1f} forward passes"
     for row in (short, long):

@@ -1,4 +1,4 @@
-"""The robots of the rigid benchmark, each as one MJCF file that every engine reads."""
+"""The robots of the rigid benchmark, each as one file that every engine reads."""
 
 import importlib.metadata
 from pathlib import Path
@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from lxml import etree
 
-ROBOTS = ("humanoid", "ant", "go2")
+ROBOTS = ("humanoid", "ant", "go2", "panda")
 STANCE = np.tile((0, 0.8, -1.5), 4)
 
 
@@ -35,6 +35,8 @@ def go2():
 
 
 def robot_file(name, folder):
+    if name == "panda":
+        return packaged("example-robot-data", "panda.urdf").resolve()
     if name != "go2":
         return packaged("gymnasium", f"{name}.xml")
     (folder / "go2.xml").write_text(go2())

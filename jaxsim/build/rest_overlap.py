@@ -1,15 +1,14 @@
 """The links of a robot whose shapes overlap by design, and so are not meant to collide."""
 
-import itertools
 
 import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from ..assets.outer_points import outer_points
 from ..assets.rotations import to_matrix
 from ..description import Geom, RigidBodies
-from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid.topology import JointType
 
 DEPTH = 5e-4
@@ -37,20 +36,6 @@ def _link_frames(body: RigidBodies, part: float) -> list[tuple[np.ndarray, np.nd
     return frames
 
 
-def _surface_points(geom: Geom) -> np.ndarray:
-    if geom.hull is not None:
-        return np.asarray(geom.hull.vertices.array * geom.size)
-    up, around = np.meshgrid(np.linspace(-0.5, 0.5, 10) * np.pi, np.arange(16) * np.pi / 8)
-    ring = np.stack([np.cos(around), np.sin(around), 0 * up], axis=-1).reshape(-1, 3)
-    up, z = up.reshape(-1, 1), np.array([0, 0, 1])
-    ball, ends = ring * np.cos(up) + z * np.sin(up), z * np.sign(up)
-    if geom.type == ShapeType.CAPSULE:
-        return np.asarray(ball * geom.size[0] + ends * geom.size[2])
-    box = np.array(list(itertools.product((-1, 1), repeat=3)))
-    unit = {ShapeType.BOX: box, ShapeType.CYLINDER: ring + ends}.get(geom.type, ball)
-    return np.asarray(unit * geom.size)
-
-
 def _overlap(a: np.ndarray, b: np.ndarray) -> bool:
     if np.any(np.minimum(a.max(0), b.max(0)) - np.maximum(a.min(0), b.min(0)) < DEPTH):
         return False
@@ -64,7 +49,7 @@ def _overlapping(body: RigidBodies, pairs: list[tuple[Geom, Geom]], part: float)
     frames, points = _link_frames(body, part), {}
     for geom in {id(geom): geom for pair in pairs for geom in pair}.values():
         pos, turn = frames[geom.link]
-        own = _surface_points(geom) @ to_matrix(geom.quat).T + geom.pos
+        own = outer_points(geom) @ to_matrix(geom.quat).T + geom.pos
         points[id(geom)] = own @ turn.T + pos
     return {frozenset((a.link, b.link)) for a, b in pairs if _overlap(points[id(a)], points[id(b)])}
 

@@ -3,13 +3,15 @@
 import re
 
 import jax
+import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import jaxsim as js
 from jaxsim.sim.solvers import SOLVERS
 
 from .contract_cases import Subject, inputs
-from .helpers import assert_close
+from .helpers import assert_close, central_difference, scene_of
 
 
 @pytest.fixture
@@ -59,3 +61,30 @@ def test_the_loops_of_an_accelerator_give_the_same_motion(case, pretend):
     for name, _ in s.model.substeps:
         for field in SOLVERS[name].motion:
             assert_close(*(getattr(getattr(x, name), field) for x in (final, expected)), 1e-3)
+
+
+@pytest.mark.validate
+def test_large_hulls_land_alike_pair_by_pair_and_all_at_once(write, pretend, float64):
+    egg = Rotation.random(60, np.random.default_rng(0)).apply([1, 0, 0]) * [0.07, 0.05, 0.05]
+    bodies = (
+        f'<body pos="{x} 0 {z}"><freejoint/><geom type="mesh" mesh="egg"/></body>'
+        for x, z in ((0, 0.06), (0.5, 0.115))
+    )
+    path = write(f"""<mujoco><option timestep=".005"/>
+      <asset><mesh name="egg" vertex="{" ".join(map(str, egg.ravel()))}"/></asset>
+      <worldbody><geom type="plane" size="1 1 1"/><geom type="mesh" mesh="egg" pos=".5 0 0"/>
+      {"".join(bodies)}</worldbody></mujoco>""")
+    scene, world = scene_of(js.morphs.MJCF(file=path), n_envs=2, contact_model="coulomb")
+    assert scene.model.rigid.polytopes.are_long
+    speeds, way = 0.05 * np.random.default_rng(1).normal(size=(2, 2, 12))
+
+    def outcome(speeds):
+        start = world.set_qvel(speeds, state=scene.get_state())
+        return world.get_qpos(state=js.rollout(scene.model, start, n_steps=20)[0]).sum()
+
+    in_turn = jax.jit(jax.value_and_grad(outcome))
+    expected = central_difference(lambda x: in_turn(x)[0], speeds, way, 1e-6)
+    value, slopes = in_turn(speeds)
+    np.testing.assert_allclose(np.sum(slopes * way), expected, rtol=1e-4)
+    pretend()
+    np.testing.assert_allclose(jax.jit(outcome)(speeds), value, atol=1e-6)

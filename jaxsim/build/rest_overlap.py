@@ -1,6 +1,5 @@
 """The links of a robot whose shapes overlap by design, and so are not meant to collide."""
 
-
 import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull

@@ -119,8 +119,10 @@ def _best_by_sector(found: Contact, owner: Array, bounds: Bounds) -> Contact:
     x, y, size = x - 0.05, y - 0.03, breadth(extents)
     sector = (jnp.arctan2(y, x) + 0.37) * (SLOTS / (2 * math.pi))
     slot = jnp.floor(sector).astype(jnp.int32) % SLOTS * n + owner
-    deepest = jnp.zeros(SLOTS * n, x.dtype).at[slot].min(still.distance)[slot]
-    slope = LEVEL + steadying(deepest, size) * (1 - jnp.abs(sector % 1 - 0.5))
+    slope: Array | float = LEVEL
+    if still.shift is None:  # contact that looks ahead is hard, and needs its deepest point
+        deepest = jnp.zeros(SLOTS * n, x.dtype).at[slot].min(still.distance)[slot]
+        slope += steadying(deepest, size) * (1 - jnp.abs(sector % 1 - 0.5))
     score = lax.optimization_barrier((still.distance - slope * size * jnp.hypot(x, y)).ravel())
     slot = slot.ravel()
     score, last = lax.stop_gradient(score), len(slot) - 1

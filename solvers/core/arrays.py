@@ -91,7 +91,7 @@ def materialize(tree: T) -> T:
     return unpacked(tree, packed(tree))
 
 
-def take(tree: T, index: Array | np.ndarray) -> T:
+def take(tree: T, index: Array | np.ndarray | slice) -> T:
     """The items at `index` of every component."""
     rows = stack(tree).at[:, index].get(mode="promise_in_bounds")
     return unpacked(tree, [lax.optimization_barrier(rows)])

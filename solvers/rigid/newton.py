@@ -195,8 +195,8 @@ def _minimize(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Ar
 def _minimize_filled(problem: Problem, start: Start, budget: Budget) -> tuple[Array, Array]:
     """A long buffer of contacts is mostly empty, and then only its front is worked on."""
     *others, last = problem.penalties
-    is_dense = isinstance(last, ContactPenalty) and problem.mass.partition.is_whole
-    if not (is_dense and one_by_one() and len(last.weight) > 2 * _FRONT):
+    may_branch = problem.mass.partition.is_whole and one_by_one()
+    if not (may_branch and isinstance(last, ContactPenalty) and len(last.weight) > 2 * _FRONT):
         return _minimize(problem, start, budget)
     return lax.cond(
         last.count() <= _FRONT,

@@ -1,5 +1,6 @@
 """What a user waits for beside the physics. Run it with `make benchmark-latency`."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,8 +23,9 @@ scene.step()
 
 def python(code, *arguments):
     """What a new process prints, and how long it lives."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
     began = time.perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
+    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True, env=env)
     return printed, time.perf_counter() - began
 
 

@@ -10,7 +10,14 @@ import numpy as np
 
 from .robot_files import packaged
 
-IMPORT = "import time, jax; t = time.perf_counter(); import jaxsim; print(time.perf_counter() - t)"
+IMPORT = """
+from time import perf_counter as now
+first = now()
+import jax
+second = now()
+import jaxsim
+print(second - first, now() - second)
+"""
 FIRST_STEP = """
 import sys, jaxsim as js
 js.init(compile_cache=sys.argv[2])
@@ -62,8 +69,8 @@ def step_overhead(file):
 
 def main():
     file = str(packaged("gymnasium", "humanoid.xml"))
-    imports = [float(python(IMPORT)[0]) for _ in range(6)]
-    print(f"import jaxsim, after jax: {np.median(imports[1:]):.2f} s")
+    imports = np.array([python(IMPORT)[0].split() for _ in range(8)][1:], float)
+    print("import jax: {:.2f} s; then import jaxsim: {:.2f} s".format(*np.median(imports, axis=0)))
     with tempfile.TemporaryDirectory() as cache:
         cold, warm = (python(FIRST_STEP, file, cache)[1] for _ in range(2))
     print(

@@ -6,6 +6,7 @@ An engine whose Python is not given is left out. jaxsim and MJX run on a GPU if 
 
 import argparse
 import functools
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -37,7 +38,15 @@ class Table:
         return job | in_a_process(self.pythons[engine], script, job)
 
     def measure(self, engine, **settings):
-        row = self.run(engine, **settings)
+        """None if another engine fails. Its own message says why, and the rest are measured."""
+        try:
+            row = self.run(engine, **settings)
+        except subprocess.CalledProcessError as error:
+            if engine == "jaxsim":
+                raise
+            work = "gradient" if settings.get("gradient") else "rollout"
+            print(f"| {self.name} | {engine} | {work} | | | | | exit status {error.returncode} |")
+            return None
         row["rate"] = max(row["envs"], 1) * row["steps"] / row["seconds"]
         error = "" if row["finite"] else "not finite"
         if "lifted" in row:
@@ -60,6 +69,8 @@ class Table:
 
 
 def against(ours, theirs, name):
+    if theirs is None:
+        return f"no figure for {name}"
     line = f"{ours['rate'] / theirs['rate']:.2f}x the rate of {name}"
     if "compile" in theirs:
         line += f", in {ours['compile'] / theirs['compile']:.2f} of its compile time"

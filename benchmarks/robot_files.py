@@ -15,6 +15,17 @@ def packaged(package, name):
     return Path(next(f for f in importlib.metadata.files(package) if f.name == name).locate())
 
 
+def without_overlaps(spec):
+    """Links whose hulls overlap at rest do not collide. Genesis drops such pairs by itself."""
+    m = spec.compile()
+    data = mujoco.MjData(m)
+    mujoco.mj_forward(m, data)
+    for first, second in np.unique(m.geom_bodyid[data.contact.geom], axis=0):
+        spec.add_exclude(bodyname1=m.body(first).name, bodyname2=m.body(second).name)
+    spec.compile()
+    return spec
+
+
 def go2():
     """On a floor, with position servos about a stance."""
     file = packaged("example-robot-data", "go2.urdf").resolve()
@@ -30,8 +41,7 @@ def go2():
     trunk.add_freejoint()
     trunk.pos = (0, 0, 0.45)
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
-    spec.compile()
-    return spec.to_xml()
+    return without_overlaps(spec).to_xml()
 
 
 def robot_file(name, folder):

@@ -91,10 +91,17 @@ def materialize(tree: T) -> T:
     return unpacked(tree, packed(tree))
 
 
+def taker(tree: T) -> Callable[[Array | np.ndarray | slice], T]:
+    """`take` from `tree`. A loop that calls it holds one array, and sums one cotangent."""
+    rows = stack(tree)
+    return lambda index: unpacked(
+        tree, [lax.optimization_barrier(rows.at[:, index].get(mode="promise_in_bounds"))]
+    )
+
+
 def take(tree: T, index: Array | np.ndarray | slice) -> T:
     """The items at `index` of every component."""
-    rows = stack(tree).at[:, index].get(mode="promise_in_bounds")
-    return unpacked(tree, [lax.optimization_barrier(rows)])
+    return taker(tree)(index)
 
 
 def pick(tree: T, index: Array) -> T:

@@ -57,10 +57,10 @@ def each_wanted(fn: Callable[..., T], wanted: Array, blank: T, shared: Any, *ite
     """`fn(shared, *items)`, where items and results lie along the last axis of every leaf.
 
     A CPU takes the wanted items one at a time, and leaves the others `blank`. There is no
-    derivative, and `fn` must close over no array.
+    derivative, `fn` must close over no array, and the results are kept for a backward pass.
     """
     if not one_by_one():
-        return fn(shared, *items)
+        return keep(fn(shared, *items))
     dtype = jnp.result_type(*jax.tree.leaves(items))
 
     def run(shared: Any, wanted: Array, given: Array, results: Array) -> Array:
@@ -74,4 +74,4 @@ def each_wanted(fn: Callable[..., T], wanted: Array, blank: T, shared: Any, *ite
         return lax.fori_loop(jnp.int32(0), used_length(wanted), step, results)
 
     rows = separately(run, shared, wanted, _as_rows(items, dtype), _as_rows(blank, dtype))
-    return _from_rows(blank, lax.optimization_barrier(rows))
+    return _from_rows(blank, keep(lax.optimization_barrier(rows)))

@@ -15,6 +15,7 @@ from jax import Array, lax
 from ..core import safe
 from ..core.arrays import first_largest, largest, materialize, where
 from ..core.compaction import each_wanted
+from ..core.linalg import keep
 from ..core.pytree import Struct, static
 from ..core.vector import Mat3, Vec3
 from .shapes import Polytopes, ShapeType
@@ -143,10 +144,10 @@ class Convex(Struct):
         return vertices.dot(self._beside_table(directions))
 
     def each(self, search: Callable[..., T], wanted: Array, blank: T, *given: Any) -> T:
-        """`search(shapes, *given)`, with no derivative. Pairs not `wanted` may get `blank`."""
+        """`search(shapes, *given)`, kept and constant. Pairs not `wanted` may get `blank`."""
         shapes, given = lax.stop_gradient((self, given))
         if not self.polytopes.are_long:
-            return search(shapes, *given)
+            return keep(search(shapes, *given))
         return each_wanted(
             lambda polytopes, own, *given: search(own.replace(polytopes=polytopes), *given),
             wanted,

@@ -10,7 +10,6 @@ from jax import Array, lax
 from ..core import safe
 from ..core.arrays import materialize, where
 from ..core.compaction import each_wanted
-from ..core.linalg import keep
 from ..core.vector import Vec3
 from .contact import FAR, Contact
 from .shapes import Polytopes, ShapePairs, Shapes, breadth
@@ -101,9 +100,7 @@ def hull(pairs: ShapePairs) -> Contact:
     given = lax.stop_gradient((polytopes, rows, b.moved(-plane.pos), plane.axes.z, pairs.reach))
     if polytopes.are_long:
         blank = jnp.zeros_like(rows, shape=(4 if pairs.sweep is None else 7, len(rows)))
-        chosen, usable = keep(
-            each_wanted(lowest, pairs.reach > -FAR / 2, (blank, blank > 0), *given)
-        )
+        chosen, usable = each_wanted(lowest, pairs.reach > -FAR / 2, (blank, blank > 0), *given)
     else:
         chosen, usable = lowest(*given)
     unit = materialize(polytopes.vertex(rows, chosen))

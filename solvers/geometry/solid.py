@@ -9,7 +9,6 @@ import numpy as np
 from jax import Array, lax
 
 from ..core.arrays import materialize, pick, where
-from ..core.linalg import keep
 from ..core.vector import Vec3
 from .closest import Closest, Features, closest
 from .contact import FAR, Contact
@@ -76,9 +75,8 @@ def touch(
             found does not belong to. The normal of its first face is used there.
     """
     still, size, reach, path = lax.stop_gradient((shapes, size, reach, sweep))
-    found, face, fraction, touches = keep(
-        still.each(_search, reach > -FAR / 2, _Search.blank(size), size, reach, path)
-    )
+    wanted, blank = reach > -FAR / 2, _Search.blank(size)
+    found, face, fraction, touches = still.each(_search, wanted, blank, size, reach, path)
     features, shift = Features.of(still, found), None
     if sweep is not None and path is not None:
         gap = across(shapes.place(still.bulged(features.point, per_side(found.normal))))

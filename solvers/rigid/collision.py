@@ -9,7 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..core.arrays import join, materialize, most_in_batch, one_by_one, packed, take, unpacked
+from ..core.arrays import (
+    join,
+    materialize,
+    most_in_batch,
+    one_by_one,
+    packed,
+    take,
+    taker,
+    unpacked,
+)
+from ..core.checkpointing import recomputed
 from ..core.pytree import Struct
 from ..core.status import Status, flag
 from ..core.vector import Pose, Quat, Vec3
@@ -101,8 +111,10 @@ def _of_filled(collide: Callable[[Array, Array], Contact], filled: Array, *given
         blank = jax.tree.map(lambda _: zero, like)
         return packed(blank.replace(distance=zero + FAR, normal=Vec3.axis(2, zero)))
 
+    # Or else a backward pass would store hundreds of small arrays for each part, even if empty.
+    something = recomputed(lambda *own: packed(collide(*own)))
     groups = lax.map(
-        lambda x: lax.cond(x[0] < used, lambda *own: packed(collide(*own)), nothing, *x[1]),
+        lambda x: lax.cond(x[0] < used, something, nothing, *x[1]),
         (size * jnp.arange(count, dtype=jnp.int32), inputs),
     )
     rows = (jnp.moveaxis(g, 0, -2).reshape(*g.shape[1:-1], -1)[..., :n] for g in groups)
@@ -116,13 +128,14 @@ def _narrow_phase(
     structure, own = model.structure, slice(group.start, group.stop)
     geoms, margin, rows = _table(structure.pair_table[:, own]), margins[own], structure.shape_rows
     place, overflow = jnp.arange(len(margin), dtype=jnp.int32), jnp.bool_(False)
+    shapes_of = taker(shapes)
 
     def paired(geoms: Array, margin: Array) -> ShapePairs:
         first, second = geoms
         sweep = horizon.sweep(first, second)
         reach = margin + horizon.swing(first, second) + (horizon.distances or (0.0,))[-1]
         reach += 0.0 if sweep is None else sweep.norm()
-        a, b, kinds = take(shapes, first), take(shapes, second), jnp.asarray(rows)[geoms]
+        a, b, kinds = shapes_of(first), shapes_of(second), jnp.asarray(rows)[geoms]
         return ShapePairs(a, b, kinds, lax.stop_gradient(reach), sweep, model.polytopes)
 
     def collide(geoms: Array, margin: Array) -> Contact:

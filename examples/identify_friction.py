@@ -7,7 +7,7 @@ import optax
 import jaxsim as js
 
 js.init()
-scene = js.Scene(js.options.SimOptions(dt=0.002), js.options.RigidOptions(cone="elliptic"))
+scene = js.Scene(js.options.SimOptions(dt=0.002))
 scene.add_entity(js.morphs.Plane())
 ball = scene.add_entity(js.morphs.Sphere(radius=0.1, pos=(0, 0, 0.1)))
 model, start = scene.build()

@@ -96,6 +96,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.validate)
 
 
+@pytest.fixture
+def record_property(record_property):
+    """As plain floats, since a worker that is given one of NumPy's brings the whole run down."""
+    return lambda name, value: record_property(name, float(value))
+
+
 def pytest_terminal_summary(terminalreporter):
     """Print the figures that tests gave to `record_property`."""
     reports = sorted(terminalreporter.stats.get("passed", []), key=lambda report: report.nodeid)

@@ -91,9 +91,14 @@ def until(condition):
 
 
 def red_columns(page):
-    """Of the red pixels on the canvas, below viser's notices and beside its panel."""
-    image = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())), int)[200:, :500]
-    return np.nonzero(image[..., 0] > image[..., 1] + 80)[1]
+    """Of the red pixels on the canvas, clear of viser's notices, panel and bar.
+
+    Black ones count, so that a ball has one place before and after the light from around it loads.
+    A pale canvas has none.
+    """
+    image = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())), int)[200:440, :500]
+    red, green = image[..., 0], image[..., 1]
+    return np.nonzero(((red > green + 80) | (green < 60)) & (green.min() < 10))[1]
 
 
 def red_column(page):

@@ -66,7 +66,7 @@ def _page(scene: Any, model: Model, frames: Sequence[SimState], fps: float, envs
         for last, k in itertools.pairwise(chosen):
             recording.insert_sleep(float(times[k] - times[last]) / (pace if pace < np.inf else 1))
             puppets.pose(model, frames[k], visualizer._overlay())
-        return str(recording.as_html())
+        return str(recording.as_html()).replace("<head>", f"<head>{server.NO_FADE}", 1)
     finally:
         server.stop(own)
 

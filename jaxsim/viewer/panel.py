@@ -77,7 +77,12 @@ class Panel:
             buttons = gui.add_button_group("Run" if "Play" in labels else "State", labels)
             buttons.on_click(_in_order(lambda event: later(commands[event.target.value])))
         self._slider = gui.add_slider("Timeline", 0, 1, 1, 0)
-        scrub = commands["Timeline"]
+        self._progress: tuple[int, int] | None = None
+
+        def scrub(index: float) -> None:
+            commands["Timeline"](index)
+            self._progress = None
+
         self._slider.on_update(
             _in_order(lambda event: later(scrub, event.target.value) if event.client else None)
         )
@@ -111,7 +116,8 @@ class Panel:
 
     def show_progress(self, status: str, cursor: int, length: int) -> None:
         self._status.value = status
-        if (self._slider.max, self._slider.value) != (max(length - 1, 1), cursor):
+        if self._progress != (cursor, length):  # so that it leaves a slider in the user's hand
+            self._progress = cursor, length
             self._slider.max, self._slider.value = max(length - 1, 1), cursor
 
     def show_details(self, scene: Any, state: SimState) -> None:
@@ -127,7 +133,7 @@ class Panel:
             self._images[index].image = image
         else:
             self._images[index] = self._gui.add_image(
-                image, f"Camera {index}", format="jpeg", order=-1
+                image, label=f"Camera {index}", format="jpeg", order=-1
             )
 
 

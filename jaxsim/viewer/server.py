@@ -10,6 +10,9 @@ from typing import Any
 
 from ..errors import JaxsimWarning, SceneError
 
+# viser fades its canvas in, and leaves it pale for good if the lighting changes meanwhile.
+NO_FADE = "<style>canvas { opacity: 1 !important }</style>"
+
 
 def require_viser() -> None:
     for module, package in (("viser", "viser"), ("skimage", "scikit-image")):
@@ -68,6 +71,7 @@ def start(host: str, port: int) -> Any:
         message = f"Port {port} is busy, so the viewer is at {url_of(server)}."
         warnings.warn(message, JaxsimWarning, stacklevel=4)
     server.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
+    server.gui.add_html(NO_FADE)
     return server
 
 

@@ -57,7 +57,7 @@ def compare(path, truth, precision, record_property, **options):
     robot = stepped(path, truth, precision, **options)
     error = relative_error(robot.get_qvel(), truth.next_qvel)
     worst = error.max() if precision == "float64" else np.percentile(error, 99)
-    record_property("velocity error", float(worst))
+    record_property("velocity error", worst)
     assert worst < TOLERANCE[precision]
     assert relative_error(robot.get_qpos(), truth.next_qpos).max() < TOLERANCE[precision] / 10
     if robot.n_activations:

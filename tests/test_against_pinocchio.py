@@ -36,7 +36,7 @@ def test_poses_and_mass_matrices(name, precision, record_property):
             rotation = Rotation.from_quat(wxyz.astype(float), scalar_first=True).as_matrix()
             errors += [pos - frame.translation, rotation - frame.rotation]
         worst = max(worst, *(np.abs(error).max() for error in errors))
-    record_property("largest error", float(worst))
+    record_property("largest error", worst)
     assert worst < {"float64": 1e-8, "float32": 1e-5}[precision]
 
 

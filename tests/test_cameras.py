@@ -63,8 +63,8 @@ def test_depth_and_normals_of_a_sphere_and_a_box(lens, precision, record_propert
     true_depth, true_normal, entity = closed_form(*rays(camera), 20)
     assert depth.dtype == normal.dtype == precision and min(np.bincount(entity.ravel())[:3]) > 15
     errors = np.abs(depth - true_depth).max(), np.abs(normal - true_normal).max()
-    record_property("depth error", float(errors[0]))
-    record_property("normal error", float(errors[1]))
+    record_property("depth error", errors[0])
+    record_property("normal error", errors[1])
     assert max(errors) < (1e-4 if precision == "float32" else 1e-10)
     assert scene.segmentation_idx_dict == {0: -1, 1: (0, 0), 2: (1, 0), 3: (2, 0)}
     np.testing.assert_array_equal(segments, (entity + 1) % 4)

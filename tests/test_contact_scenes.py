@@ -234,7 +234,7 @@ def test_thin_things_land_and_lie_still(ground, optimised, tmp_path, record_prop
     )
     js.check(final)
     depths = np.array(list(things.values()))[thing.variants_idx] - heights
-    record_property("deepest, m", float(depths.max()))
+    record_property("deepest, m", depths.max())
     assert depths.max() < 0.002 and np.abs(depths[-1]).max() < 5e-4
     assert np.abs(final.rigid.qvel).max() < 0.01
 

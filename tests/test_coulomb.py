@@ -46,7 +46,7 @@ def test_a_block_holds_just_under_its_friction_angle_and_slides_above(precision,
         for degrees in (2, 15):
             expected = on_slope(degrees, heading, 100)
             assert np.linalg.norm(block.get_vel() - expected) < 0.02 * np.linalg.norm(expected)
-    record_property("creep in 10 s, m", float(creep))
+    record_property("creep in 10 s, m", creep)
 
 
 def test_a_fast_cube_slides_flat_and_stops_where_it_should(precision):
@@ -72,7 +72,7 @@ def test_a_stack_of_ten_stands_until_it_is_pushed(precision, record_property):
     scene, top = stack(10)
     start = scene.get_state().rigid.links_pos
     moved = np.linalg.norm(run(scene, 1000).rigid.links_pos - start, axis=1).max()
-    record_property("movement in 10 s, m", float(moved))
+    record_property("movement in 10 s, m", moved)
     assert moved < 1e-3
     for _ in range(30):
         scene.entities[8].base_link.apply_external_force((10, 0, 0))

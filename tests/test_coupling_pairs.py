@@ -93,7 +93,7 @@ def test_a_collision_keeps_momentum_gains_no_energy_and_keeps_them_apart(
         scene.step()
     momentum, energy = (np.array([a[k] + b[k] for a, b in rows]) for k in range(2))
     error = np.abs(momentum - momentum[0]).max() / momentum[0, 0]
-    record_property("change of momentum", float(error))
+    record_property("change of momentum", error)
     assert error < 1e-4 and rows[-1][1][0][0] > 0.2 * momentum[0, 0]
     assert energy.max() < 1.0001 * energy[0] and energy[-1] < energy[0]
     for row in rows:
@@ -114,7 +114,7 @@ def test_the_gradient_of_one_body_by_the_other(first, second, float64, record_pr
     gradient = both(vel)[1]
     slopes = [central_difference(lambda v: both(v)[0], vel, way, 1e-7) for way in np.eye(3)]
     error = np.linalg.norm(gradient - np.array(slopes)) / np.linalg.norm(slopes)
-    record_property("error of the gradient", float(error))
+    record_property("error of the gradient", error)
     assert gradient[0] > 5e-3 and error < 1e-3
     trend = central_difference(lambda v: both(v)[0], vel, np.eye(3)[0], 0.05)
     assert gradient[0] == pytest.approx(trend, rel=0.25)

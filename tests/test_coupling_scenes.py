@@ -114,7 +114,7 @@ def test_a_support_reports_the_weight(kind, support, write, record_property):
     scene, below, body = built((below,), member, sim={"dt": 0.01}, **COARSE)
     run(scene, 100)
     error = np.linalg.norm(mean_force(scene, below) / (weight(body)) - np.array([0, 0, -1]))
-    record_property("error of the weight", float(error))
+    record_property("error of the weight", error)
     assert error < 0.02
 
 
@@ -268,7 +268,7 @@ def test_nothing_escapes_a_shaken_container(kind, write, record_property):
         observe=inside,
     )
     js.check(final)
-    record_property("farthest particle, m", float(farthest.max()))
+    record_property("farthest particle, m", farthest.max())
     assert contents.get_particles_active().all() and speed.max() > 0.98
     assert farthest.max() < 0.0525 and np.ptp(middle[-100:]) > 0.02
 

@@ -52,7 +52,7 @@ def test_momentum_is_kept(material, float64, record_property):
         np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(momenta(scene, body), before)
     ]
     errors = errors[:1] if material.law == "linear" else errors
-    record_property("drift", float(max(errors)))
+    record_property("drift", max(errors))
     assert max(errors) < 1e-6 and np.abs(body.get_particles_pos() - pos).max() > 0.03
 
 
@@ -70,7 +70,7 @@ def test_a_bar_rings_at_its_axial_frequency(solver, record_property):
     at = np.flatnonzero(speed[:-1] * speed[1:] < 0)
     crossings = 2e-3 * (at + speed[at] / (speed[at] - speed[at + 1]))
     error = abs(0.5 / np.diff(crossings).mean() / 10 - 1)
-    record_property("frequency error", float(error))
+    record_property("frequency error", error)
     assert len(at) == 6 and error < 0.03
 
 

@@ -121,5 +121,5 @@ def test_the_cheetah_runs_from_an_install_outside_the_checkout(
         gymnasium_file("half_cheetah"), np.load(tmp_path / "demo-output/controls.npy")
     )
     record_property("metres", travelled)
-    record_property("metres in MuJoCo", float(in_mujoco))
+    record_property("metres in MuJoCo", in_mujoco)
     assert travelled >= 1 and in_mujoco == pytest.approx(travelled, rel=0.2)

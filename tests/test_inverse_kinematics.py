@@ -64,10 +64,10 @@ def test_a_panda_reaches_a_thousand_poses_in_one_call(precision, record_property
         began = time.perf_counter()
         qpos, error = robot.inverse_kinematics("panda_hand", pos, quat, return_error=True)
         qpos = np.asarray(qpos, float)
-    record_property("seconds, once compiled", float(time.perf_counter() - began))
+    record_property("seconds, once compiled", time.perf_counter() - began)
     at, turned = poses(qpos)
     reached = (np.linalg.norm(at - pos, axis=1) < 1e-3) & (angle_between(turned, quat) < 5.01e-3)
-    record_property("per cent reached", float(100 * reached.mean()))
+    record_property("per cent reached", 100 * reached.mean())
     assert reached.mean() >= 0.99
     assert ((lower - 1e-6 <= qpos) & (qpos <= upper + 1e-6)).all()
     assert (qpos[:, 7:] == np.asarray(robot.get_qpos()[7:])).all()

@@ -106,7 +106,7 @@ def test_derivatives_by_everything_match_finite_differences(name, write, float64
     direction, both = jax.tree.map(relative, floats), jax.jit(jax.value_and_grad(loss))
     expected = central_difference(lambda x: both(x)[0], floats, direction, 1e-8)
     error = abs(inner(both(floats)[1], direction) / expected - 1)
-    record_property("gradient error", float(error))
+    record_property("gradient error", error)
     assert error < 1e-4
     # At rest many speeds, slips and errors are exactly zero.
     at_rest = js.partition((scene.model, (scene.reset(), scene.get_state())[1]))[0]

@@ -55,7 +55,7 @@ def agree(path, truth, record_property, **options):
     robot = stepped(path, truth, "float64", **options)
     sizes = np.linalg.norm(truth.next_qvel, axis=1)
     error = np.linalg.norm(robot.get_qvel() - truth.next_qvel, axis=1) / np.maximum(sizes, 1e-6)
-    record_property("velocity error", float(error.max()))
+    record_property("velocity error", error.max())
     assert error.max() < 1e-5
     if robot.n_activations:
         np.testing.assert_allclose(robot.get_activations(), truth.next_act, rtol=0, atol=1e-9)

@@ -30,7 +30,7 @@ def test_a_sand_pile_is_steeper_for_a_larger_friction_angle_and_stays_put(record
         assert np.linalg.norm(pos - settled, axis=1).mean() < 5e-4
         # A cone's mass is a quarter of the way up, and half of the way out.
         slopes.append(np.degrees(np.arctan(2 * pos[:, 2].mean() / np.hypot(*pos[:, :2].T).mean())))
-        record_property(f"slope at {degrees} degrees", float(slopes[-1]))
+        record_property(f"slope at {degrees} degrees", slopes[-1])
     assert np.all(np.diff(slopes) > 2)
 
 

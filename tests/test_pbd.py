@@ -65,7 +65,7 @@ def test_a_hanging_rope_is_a_catenary(precision, record_property):
     a = brentq(lambda a: 2 * a * np.sinh(0.35 / a) - 1, 0.05, 5)
     expected = a * (np.cosh((x - 0.35) / a) - np.cosh(0.35 / a))
     error = np.abs(z - expected).max() / -expected.min()
-    record_property("shape", float(error))
+    record_property("shape", error)
     assert error < 0.02 and x[-1] == pytest.approx(0.7)
 
 
@@ -86,8 +86,8 @@ def test_stretch_under_a_load_is_the_compliance_at_any_step(precision, record_pr
         scene.model = scene.model.replace(dt=dt)
         stretches.append(-path_of(scene, rope, round(2 / dt))[-1, -1, 2] - 1)
     error, change = stretches[0] / (2e-3 * weights.sum()) - 1, stretches[1] / stretches[0] - 1
-    record_property("stretch", float(error))
-    record_property("change at half the step", float(change))
+    record_property("stretch", error)
+    record_property("change at half the step", change)
     assert abs(error) < 0.01 and abs(change) < 0.01
 
 

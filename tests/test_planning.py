@@ -192,7 +192,7 @@ def test_a_panda_carries_a_bar_past_a_thin_wall(record_property):
 
     assert least(np.linspace(start, goals[0], 50, dtype=float))[0] <= 0
     gap, height = np.min([least(path) for path in found.swapaxes(0, 1)], axis=0)
-    record_property("least distance by coal, mm", float(1e3 * gap))
+    record_property("least distance by coal, mm", 1e3 * gap)
     assert gap > 0.004  # the hulls are simplified by up to a millimetre
     assert height > -5.1e-4  # the bar starts on the floor
 

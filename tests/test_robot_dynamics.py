@@ -116,7 +116,7 @@ def test_a_trajectory_of_a_real_robot_agrees_with_pinocchio(name, precision, rec
             jacobian[k][:, order] - theirs,
         ]
         worst = max(worst, *(np.abs(error).max() for error in errors))
-    record_property("largest error", float(worst))
+    record_property("largest error", worst)
     assert worst < {"float64": 1e-8, "float32": 1e-4}[precision]
     assert_close(robot.forward_dynamics(force, qpos=q, qvel=v), a, 100 * TOLERANCE[precision])
 

@@ -181,7 +181,7 @@ def test_lidar_matches_mujocos_rays(write, tmp_path, precision, record_property)
             truth.append(found if found < 20 else -1)
             seen.add(int(geom[0]))
         truth = np.array(truth)
-        record_property("distance error", float(np.abs(distances.ravel() - truth).max()))
+        record_property("distance error", np.abs(distances.ravel() - truth).max())
         np.testing.assert_allclose(
             distances.ravel(), truth, atol=1e-4 if precision == "float32" else 1e-6
         )

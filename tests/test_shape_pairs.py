@@ -60,7 +60,7 @@ def test_each_comes_to_rest_on_the_other(write, law, precision, record_property)
     start = np.asarray(scene.get_state().rigid.links_pos[1:])
     heights = np.array([run(scene, 1).rigid.links_pos[1:, 2] for _ in range(150)])
     depths = start[:, 2] - 0.03 - heights
-    record_property("depth at rest, m", float(np.abs(depths[-1]).max()))
+    record_property("depth at rest, m", np.abs(depths[-1]).max())
     wrong = {pair: depth for pair, depth in zip(PAIRS, depths[-1]) if abs(depth) > 1e-3}
     assert not wrong
     assert np.abs(world.get_qvel()).max() < 1e-3
@@ -90,6 +90,6 @@ def test_each_has_the_gradient_of_its_landing(write, law, float64, record_proper
     gradient = jax.jit(jax.grad(lambda t: outcomes(t).sum()))(jnp.zeros(n))
     differences = (outcomes(jnp.full(n, 1e-6)) - outcomes(jnp.full(n, -1e-6))) / 2e-6
     errors = np.abs(gradient / differences - 1)
-    record_property("gradient error", float(errors.max()))
+    record_property("gradient error", errors.max())
     assert np.abs(differences).min() > 1e-4
     assert not {pair: error for pair, error in zip(PAIRS, errors.tolist()) if error > 1e-3}

@@ -30,7 +30,7 @@ def test_projection_takes_out_the_divergence(planes, precision, record_property)
     before = stirred(smoke)
     scene.step()
     reduction = before / np.abs(smoke.get_divergence()).max()
-    record_property("reduction", float(reduction))
+    record_property("reduction", reduction)
     assert reduction > {"float32": 1e4, "float64": 1e9}[precision]
 
 
@@ -56,8 +56,8 @@ def test_a_taylor_green_vortex_converges_at_second_order(sizes, record_property)
         run(scene, 5 * n // 2)
         errors.append(np.linalg.norm(smoke.get_velocity() - exact) / np.linalg.norm(exact))
     order = -np.polyfit(np.log(sizes), np.log(errors), 1)[0]
-    record_property("order", float(order))
-    record_property("finest", float(errors[-1]))
+    record_property("order", order)
+    record_property("finest", errors[-1])
     assert order > 1.8 and errors[-1] < 0.02
 
 

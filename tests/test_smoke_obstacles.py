@@ -52,7 +52,7 @@ def test_a_ball_that_starts_to_move_makes_a_dipole(res, record_property):
     exact -= volume * speed / 2  # the air that flows back, as the mean of all must be 0
     near = (r[..., 0] > radius + 1.5 / res) & (r[..., 0] < 1.7 * radius)
     found = np.linalg.norm((vel - exact)[near]) / np.linalg.norm(exact[near])
-    record_property("error", float(found))
+    record_property("error", found)
     assert found < (1 + 0.4 / res / radius) ** 3 - 1
     np.testing.assert_allclose(vel[r[..., 0] < radius - 1.5 / res] - speed, 0, atol=1e-3)
     assert np.abs(smoke.get_divergence()).max() < 1e-4 * 0.1 * res
@@ -218,7 +218,7 @@ def test_gradients_by_pose_velocity_and_size_equal_finite_differences(float64, r
     for name in given:
         way = {key: rng.normal(size=x.shape) * (key == name) for key, x in given.items()}
         ours, theirs = gradient[name] @ way[name], central_difference(loss, given, way, 1e-6)
-        record_property(name, float(abs(ours / theirs - 1)))
+        record_property(name, abs(ours / theirs - 1))
         assert ours == pytest.approx(theirs, rel=1e-4), name
 
 

@@ -41,9 +41,9 @@ def test_a_resting_column_is_hydrostatic(solver, most, record_property):
     deep, errors = depth > 4 * dx, np.asarray(pressure / (1000 * 9.81 * depth) - 1)
     layers = [errors[deep & (z // dx == k)].mean() for k in np.unique(z[deep] // dx)]
     density = np.abs(water.get_particles_density()[deep] / 1000 - 1).max()
-    record_property("pressure of the worst layer", float(np.abs(layers).max()))
-    record_property("pressure of a particle, rms", float(np.sqrt(np.mean(errors[deep] ** 2))))
-    record_property("density", float(density))
+    record_property("pressure of the worst layer", np.abs(layers).max())
+    record_property("pressure of a particle, rms", np.sqrt(np.mean(errors[deep] ** 2)))
+    record_property("density", density)
     assert np.abs(layers).max() < 0.05 and np.sqrt(np.mean(errors[deep] ** 2)) < 0.05
     assert density < most and 2 * z.mean() == pytest.approx(0.14, rel=0.02)
 
@@ -60,7 +60,7 @@ def test_a_dam_break_follows_martin_and_moyce(solver, record_property):
     front = path_of(scene, water, 37)[..., 0].max(axis=1) / a
     times = np.arange(1, 38) * 0.005 * np.sqrt(2 * 9.81 / a)
     errors = np.abs(np.interp(TIMES, times, front) / FRONTS - 1)
-    record_property("front", float(errors.max()))
+    record_property("front", errors.max())
     assert np.delete(errors, 2).max() < 0.15
     if solver == "DFSPH" and 0.15 <= errors[2] < 0.16:
         pytest.xfail(f"it leads by {errors[2]:.1%} at the third time")
@@ -80,7 +80,7 @@ def test_a_channel_has_the_poiseuille_profile(solver, precision, record_property
     x, _, z = np.asarray(oil.get_particles_pos()).T
     expected = 1000 * push / (2 * mu) * z * (height - z)
     error = np.abs(oil.get_particles_vel()[:, 0] - expected).max() / expected.max()
-    record_property("profile", float(error))
+    record_property("profile", error)
     assert error < 0.05 and 0 <= x.min() < x.max() <= 7 * dx
 
 
@@ -106,7 +106,7 @@ def test_free_drops_keep_their_momentum(solver, precision, record_property):
     before = a.get_mass() * a.get_vel()
     run(scene, 15)
     error = np.abs(sum(x.get_mass() * x.get_vel() for x in (a, b)) - before).max() / before[0]
-    record_property("momentum", float(error))
+    record_property("momentum", error)
     assert error < {"float32": 1e-5, "float64": 1e-12}[precision] and b.get_vel()[0] > 0.1
 
 
@@ -142,8 +142,8 @@ def test_a_drop_has_laplaces_pressure_and_rayleighs_period(record_property):
     period = 2 * 0.002 * np.diff(turns).mean() / (2 * np.pi * np.sqrt(125 * radius**3 / gamma))
     out = np.linalg.norm(path[-1] - path[-1].mean(axis=0), axis=1)
     pressure = drop.get_particles_pressure()[out < radius / 2].mean() * radius / (2 * gamma)
-    record_property("period", float(period - 1))
-    record_property("pressure", float(pressure - 1))
+    record_property("period", period - 1)
+    record_property("pressure", pressure - 1)
     assert abs(period - 1) < 0.1 and abs(pressure - 1) < 0.15 and out.max() < radius
 
 

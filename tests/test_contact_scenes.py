@@ -249,3 +249,22 @@ def test_a_gram_carries_kilograms():
     run(scene, 300)
     np.testing.assert_allclose(load.get_pos(), [0, 0, 0.06], atol=1e-3)
     assert np.abs(scene.get_state().rigid.qvel).max() < 1e-3
+
+
+@pytest.mark.parametrize("law", [long("coulomb"), "mujoco"])
+@pytest.mark.parametrize("ground", ["plane", long("hfield")])
+def test_a_keel_between_the_corners_of_a_hull_does_not_stay_in_the_ground(write, ground, law):
+    corners = [(x, y, z) for x in (-0.5, 0.5) for y in (-0.4, 0.4) for z in (0, 0.1)]
+    keel = (0.02, 0.03, -0.01)
+    grounds = {"plane": 'size="1 1 1"', "hfield": 'hfield="level"'}
+    path = write(f"""<mujoco><option timestep=".004"/><asset>
+      <mesh name="boat" vertex="{" ".join(map(str, np.ravel([*corners, keel])))}"/>
+      <hfield name="level" nrow="3" ncol="3" size="1 1 .1 .1"/></asset>
+      <worldbody><geom type="{ground}" {grounds[ground]}/>
+      <body><freejoint/><geom type="mesh" mesh="boat"/></body></worldbody></mujoco>""")
+    scene, boat = scene_of(js.morphs.MJCF(file=path), n_envs=4, contact_model=law)
+    boat.set_qpos([[0, 0, height, 1, 0, 0, 0] for height in (-0.002, 0.1, 0.3, 0.6)])
+    assert not run(scene, 500).status.any()
+    qpos = np.array(boat.get_qpos())
+    heights = qpos[:, 2] + Rotation.from_quat(qpos[:, 3:], scalar_first=True).apply(keel)[:, 2]
+    np.testing.assert_allclose(heights, 0, atol=1e-3)

@@ -21,7 +21,7 @@ from .closest import ALIGNED
 from .contact import FAR, Contact
 from .convex import Convex
 from .shapes import ShapePairs, Shapes, ShapeType, breadth
-from .spanning import LEVEL, steadying
+from .spanning import LEVEL, about_as_deep, steadying
 
 SLOTS = 8
 
@@ -122,7 +122,8 @@ def _best_by_sector(found: Contact, owner: Array, bounds: Bounds) -> Contact:
     slope: Array | float = LEVEL
     if still.shift is None:  # contact that looks ahead is hard, and needs its deepest point
         deepest = jnp.zeros(SLOTS * n, x.dtype).at[slot].min(still.distance)[slot]
-        slope += steadying(deepest, size) * (1 - jnp.abs(sector % 1 - 0.5))
+        favour = steadying(deepest, size) * (1 - jnp.abs(sector % 1 - 0.5))
+        slope += jnp.where(about_as_deep(still.distance, deepest, size), favour, 0.0)
     score = lax.optimization_barrier((still.distance - slope * size * jnp.hypot(x, y)).ravel())
     slot = slot.ravel()
     score, last = lax.stop_gradient(score), len(slot) - 1

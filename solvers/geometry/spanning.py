@@ -24,20 +24,27 @@ def steadying(gap: Array, size: Array) -> Array:
     return jnp.clip(-8 * gap / size, 0.0, 0.03)
 
 
+def about_as_deep(gaps: Array, deepest: Array, size: Array) -> Array:
+    """The points that may be preferred to the deepest, which then cannot sink far unseen."""
+    return gaps <= jnp.maximum(deepest, deepest / 3) + LEVEL * size
+
+
 def spanning(
     points: Vec3, gaps: Array, usable: Array, normal: Vec3, size: Array, *, rounded: bool = False
 ) -> tuple[Array, Array]:
     """Four indices along the first axis, and which of them are of use.
 
-    The first is the deepest point, the second the farthest from it, the third the farthest from
+    The first is about the deepest, the second the farthest from it, the third the farthest from
     that line, and the fourth the farthest outside that triangle. That holds a flat patch up. If the
     points are `rounded`, distance counts over height instead: that finds those which a tilt would
     bring down first. Ties are broken by a margin, so that rounding does not change the choice.
     """
     points, gaps, normal, size = lax.stop_gradient((points, gaps, normal, size))
     order = sum(c * slope for c, slope in zip(points, _SKEW))
-    order *= 1 + steadying(jnp.min(jnp.where(usable, gaps, 0.0), axis=0), size)[None] / _SKEW[0]
-    first = first_largest(jnp.where(usable, -(gaps + order), -jnp.inf), axis=0)
+    deepest = jnp.min(jnp.where(usable, gaps, jnp.inf), axis=0, keepdims=True)
+    order *= 1 + steadying(deepest, size[None]) / _SKEW[0]
+    rivals = usable & about_as_deep(gaps, deepest, size[None])
+    first = first_largest(jnp.where(rivals, -(gaps + order), -jnp.inf), axis=0)
     origin, least = pick((points, gaps), first[None])
     up = Vec3(*(c[None] for c in normal))
     favour = np.linspace(1, 1.01, len(gaps), dtype=gaps.dtype)[:, None]

@@ -55,6 +55,14 @@ def _shove(body, model, state, x):
     return body.control_dofs_force(np.float32([1, 0.4, -0.3, 0.01, 0, 0]) * x, state=state)
 
 
+def _pebbles(scene):
+    return scene.add_entity(js.morphs.MJCF(file=MODELS / "pebbles.xml"))
+
+
+def _roll(pebbles, model, state, x):
+    return pebbles.control_dofs_force(np.float32([1, 0.4, -0.3, 0.01, 0, 0] * 2) * x, state=state)
+
+
 def _carried(scene):
     scene.add_entity(js.morphs.MJCF(file=MODELS / "cartpole.xml"), js.materials.Kinematic())
     scene.add_entity(js.morphs.Capsule(radius=0.5, euler=(90, 0, 0)), js.materials.Tool())
@@ -144,6 +152,7 @@ _IMPLICIT = js.options.SceneOptions(fem=js.options.FEMOptions(integrator="implic
 CASES = {
     "rigid": Case(_hopper, _hip),
     "coulomb": Case(_heap, _shove, quick=False),
+    "hulls": Case(_pebbles, _roll, quick=False, has_files=False),
     "sensors": Case(_sensing, _hip, quick=False),
     "tool": Case(_carried, _lift, quick=False),
     "mpm": Case(_on_floor(js.materials.MPM.Muscle), _flex, js.options.SceneOptions(mpm=_TRAY)),

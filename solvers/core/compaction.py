@@ -61,7 +61,7 @@ def each_wanted(fn: Callable[..., T], wanted: Array, blank: T, shared: Any, *ite
     """
     if not one_by_one():
         return keep(fn(shared, *items))
-    dtype = jnp.result_type(*jax.tree.leaves(items))
+    dtype = next(x.dtype for x in jax.tree.leaves(items) if jnp.issubdtype(x.dtype, jnp.floating))
 
     def run(shared: Any, wanted: Array, given: Array, results: Array) -> Array:
         def visit(k: Array, results: Array) -> Array:

@@ -30,10 +30,10 @@ _ORIGIN = (0.0, 0.0, 0.0)
 class ForceField(Frozen):
     """The base of all force fields."""
 
-    law: ClassVar[str]
+    _law: ClassVar[str]
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> dict[str, Any]:
         """The numbers that `set_parameters` can change."""
         return {name: value for name, value in self if name != "func" and value != ()}
 
@@ -47,7 +47,7 @@ class ForceField(Frozen):
 class Constant(ForceField):
     """The same everywhere."""
 
-    law: ClassVar[str] = "constant"
+    _law: ClassVar[str] = "constant"
 
     direction: Direction = (1.0, 0.0, 0.0)
     strength: Finite = 1.0
@@ -56,7 +56,7 @@ class Constant(ForceField):
 class Wind(Constant):
     """The same within `radius` of the line through `center`. It fades over the outer tenth."""
 
-    law: ClassVar[str] = "wind"
+    _law: ClassVar[str] = "wind"
 
     radius: Positive = 1.0
     center: Vector = _ORIGIN
@@ -65,7 +65,7 @@ class Wind(Constant):
 class Point(ForceField):
     """Towards `position`. At r metres from it, the strength is divided by (1 + r)^falloff_pow."""
 
-    law: ClassVar[str] = "point"
+    _law: ClassVar[str] = "point"
 
     strength: Finite = 1.0
     position: Vector = _ORIGIN
@@ -75,7 +75,7 @@ class Point(ForceField):
 class Drag(ForceField):
     """Against the velocity v: (linear + quadratic |v|) v."""
 
-    law: ClassVar[str] = "drag"
+    _law: ClassVar[str] = "drag"
 
     linear: NonNegative = 0.0
     quadratic: NonNegative = 0.0
@@ -93,7 +93,7 @@ class Vortex(ForceField):
         falloff_max: The distance at which they end. They fade over its outer tenth.
     """
 
-    law: ClassVar[str] = "vortex"
+    _law: ClassVar[str] = "vortex"
 
     direction: Direction = (0.0, 0.0, 1.0)
     center: Vector = _ORIGIN
@@ -109,7 +109,7 @@ class Vortex(ForceField):
 class Noise(ForceField):
     """Uniform within `strength` on each axis, and new for each point at each step."""
 
-    law: ClassVar[str] = "noise"
+    _law: ClassVar[str] = "noise"
 
     strength: Finite = 1.0
     seed: Seed = 0
@@ -124,7 +124,7 @@ class Turbulence(ForceField):
         flow: Up to how many times a second they change. With 0 they stand still.
     """
 
-    law: ClassVar[str] = "turbulence"
+    _law: ClassVar[str] = "turbulence"
 
     strength: Finite = 1.0
     frequency: Positive = 3.0
@@ -141,7 +141,7 @@ class Custom(ForceField):
             model, so they take gradients.
     """
 
-    law: ClassVar[str] = "custom"
+    _law: ClassVar[str] = "custom"
 
     func: Callable[..., Any]
     strength: Finite = 1.0

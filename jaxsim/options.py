@@ -142,7 +142,7 @@ class _Bounded(Frozen):
         return None if self.lower_bound is None else (self.lower_bound, self.upper_bound)
 
     @property
-    def walled(self) -> tuple[bool, ...]:
+    def _walled(self) -> tuple[bool, ...]:
         """Whether each axis has walls."""
         return (self.bounds is not None,) * 3
 
@@ -267,7 +267,7 @@ class SPHOptions(_OfParticles):
     tolerance: Positive | None = None
 
     @property
-    def walled(self) -> tuple[bool, ...]:
+    def _walled(self) -> tuple[bool, ...]:
         return tuple(not wraps for wraps in self.periodic)
 
     @model_validator(mode="after")
@@ -449,4 +449,4 @@ class SceneOptions(Frozen):
                 if "dt" in given and substeps is None:
                     substeps = max(1, round(sim.dt / own.dt))
                 inherited = {"dt": sim.dt / (substeps or 1), "substeps": substeps}
-                self.__dict__[name] = own.with_defaults(gravity=sim.gravity, **inherited)
+                self.__dict__[name] = own._with_defaults(gravity=sim.gravity, **inherited)

@@ -82,7 +82,7 @@ class Surface(Frozen):
     smooth: bool = True
 
     @property
-    def has_color(self) -> bool:
+    def _has_color(self) -> bool:
         return self.IS_TINTED or "color" in self.model_fields_set
 
 

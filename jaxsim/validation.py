@@ -91,9 +91,9 @@ class Frozen(pydantic.BaseModel):
         """A validated copy with some fields changed."""
         kept = {k: v for k, v in self if k not in changes}
         given = {k: v for k, v in kept.items() if k in self.model_fields_set}
-        return type(self)(**given, **changes).with_defaults(**kept)
+        return type(self)(**given, **changes)._with_defaults(**kept)
 
-    def with_defaults(self, **defaults: Any) -> Self:
+    def _with_defaults(self, **defaults: Any) -> Self:
         """A copy whose unset fields read as `defaults`, and still count as unset."""
         copy = self.model_copy()
         vars(copy).update({k: v for k, v in defaults.items() if k not in self.model_fields_set})

@@ -15,10 +15,8 @@ from jaxsim.solvers.core.pytree import Struct
 
 PINNED = Path(__file__).parent.parent / "docs" / "api.txt"
 
-# The package's own modules call these on each other's objects.
-INTERNAL = {"decomposes", "env_axes", "has_color", "is_gif", "shifted", "smoke_obstacles"}
-INTERNAL |= {"STANCE", "batched", "law", "layout", "neighbors"}
-INTERNAL |= {"walled", "with_defaults", *dir(pydantic.BaseModel)} - {"copy", "replace"}
+# Three fields of models and states that only the solvers read, and what pydantic adds.
+INTERNAL = {"layout", "neighbors", "smoke_obstacles", *dir(pydantic.BaseModel)} - {"copy"}
 PROTOCOLS = ("__call__", "__contains__", "__enter__", "__getitem__", "__iter__", "__len__")
 
 

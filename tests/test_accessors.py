@@ -90,7 +90,7 @@ def test_only_the_parameters_that_vary_gain_an_axis():
     robot.set_dofs_damping([1, 2])
     np.testing.assert_allclose(robot.get_mass(), [1.2, 1.6, 1.2], rtol=1e-6)
     np.testing.assert_allclose(pole.get_inertia(), [inertia, 3 * inertia, inertia], rtol=1e-6)
-    assert sum(scene.model.batched) == 2 and robot.get_dofs_damping().shape == (2,)
+    assert sum(scene.model._batched) == 2 and robot.get_dofs_damping().shape == (2,)
     np.testing.assert_allclose(robot.get_mass_mat()[:, 0, 0], [1.2, 1.6, 1.2], rtol=1e-6)
 
 

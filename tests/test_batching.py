@@ -146,7 +146,7 @@ def test_randomize_batches_only_what_changes(slider):
         scene.model, keys, lambda m, key: body.set_mass(1 + jax.random.uniform(key), model=m)
     )
     masses = np.asarray(1 + jax.vmap(jax.random.uniform)(keys))
-    assert sum(model.batched) == 2 and model.n_envs == 3
+    assert sum(model._batched) == 2 and model.n_envs == 3
     state = js.step(model, body.control_dofs_force(1.0, state=scene.get_state()))
     np.testing.assert_allclose(body.get_qvel(state=state)[:, 0], DT / masses, rtol=1e-6)
     one = js.take(model, 1)

@@ -37,7 +37,7 @@ def momenta(scene, entity):
         long(FEM.Elastic(E=2e4)),
         long(FEM.Elastic(E=2e4, model="linear")),
     ],
-    ids=lambda m: f"{m.solver}-{type(m).__name__}-{m.law}",
+    ids=lambda m: f"{m.solver}-{type(m).__name__}-{m._law}",
 )
 def test_momentum_is_kept(material, float64, record_property):
     shape = js.morphs.Ellipsoid(size=(0.14, 0.1, 0.08), pos=(0.02, 0.01, 0), euler=(10, 20, 30))
@@ -51,7 +51,7 @@ def test_momentum_is_kept(material, float64, record_property):
     errors = [
         np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(momenta(scene, body), before)
     ]
-    errors = errors[:1] if material.law == "linear" else errors
+    errors = errors[:1] if material._law == "linear" else errors
     record_property("drift", max(errors))
     assert max(errors) < 1e-6 and np.abs(body.get_particles_pos() - pos).max() > 0.03
 

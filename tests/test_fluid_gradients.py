@@ -77,7 +77,7 @@ def worst_error(scene, numbers, setter, through):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("field", FIELDS, ids=lambda field: field.law)
+@pytest.mark.parametrize("field", FIELDS, ids=lambda field: field._law)
 def test_gradients_by_the_numbers_of_a_field(field, float64):
     rope = (Line(start=(0, 0.02, 0), end=(0.1, 0.04, 0.03)), PBD.Rope(self_collision=False))
     scene, rope, field = built(rope, field, pbd={"substeps": 4})

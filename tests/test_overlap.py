@@ -129,7 +129,7 @@ def test_the_hollow_of_a_concave_mesh_is_outside_it(write):
 @pytest.mark.parametrize(
     "liquid",
     [SPH.Liquid(), *map(long, (PBD.Liquid(), PBD.Particle(), MPM.Liquid(), MPM.Sand()))],
-    ids=lambda material: f"{material.solver}_{material.law}",
+    ids=lambda material: f"{material.solver}_{material._law}",
 )
 @pytest.mark.parametrize("solid", [Rigid(), long(FLESH), long(JELLY)], ids=lambda m: m.solver)
 def test_liquid_within_a_solid_is_switched_off(liquid, solid):

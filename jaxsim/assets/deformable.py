@@ -77,7 +77,7 @@ def _loose(name: str, morph: morphs.Morph, material: Any, options: SceneOptions)
         points, volume = np.tile(middle, (morph.n_particles, 1)), spacing**3
     elif material.solver in ("sph", "pbd"):
         points, volume = pack(name, _solid(morph), spacing, finer), spacing**3
-        points += spacing * material.disorder(len(points))
+        points += spacing * material._disorder(len(points))
     else:
         seed = material.seed if getattr(material, "sampler", "") == "random" else None
         points, volume, spacing = fill(name, _solid(morph), spacing, seed, finer)
@@ -126,7 +126,7 @@ def deformable_body(
         return Data(points @ turn.T + morph.pos)
 
     if isinstance(material, PBD.Cloth | PBD.Rope):
-        points, cells = _web(name, morph, material.law)
+        points, cells = _web(name, morph, material._law)
         return Web(points=placed(points), cells=Data(cells, "i4"))
     if isinstance(material, FEM.Elastic | PBD.Elastic):
         points, tets = _tetrahedra(name, morph)

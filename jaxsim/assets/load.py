@@ -228,7 +228,7 @@ def _single_shape(name: str, morph: morphs.Morph, density: float) -> RigidBodies
             return RigidBodies(
                 links=(Link(name=name, parent=-1),), vgeoms=(look,) * morph.visualization
             )
-        mesh = rigid_mesh(*surface, str(path), morph, morph.decomposes(True))
+        mesh = rigid_mesh(*surface, str(path), morph, morph._decomposes(True))
         geoms, (volume, com, spread) = mesh.geoms(name, density, link=0), mesh.solid
     else:
         geoms = [Geom(name=name, link=0, density=density, **_shape(morph))]

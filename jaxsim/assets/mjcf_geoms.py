@@ -89,7 +89,7 @@ def read_geoms(
     def read(g: int) -> list[Geom]:
         kind, fields = SHAPES[m.geom_type[g]], _common(m, g, skipped)
         if kind == ShapeType.MESH:
-            own = mesh(int(m.geom_dataid[g]), morph.decomposes(False) and bool(touches[g]))
+            own = mesh(int(m.geom_dataid[g]), morph._decomposes(False) and bool(touches[g]))
             return list(own.geoms(density=density(g, own.solid.volume), **fields))
         fields["size"] = m.geom_size[g, _SIZES.get(kind, [0, 1, 2])] * (kind != ShapeType.PLANE)
         if kind == ShapeType.HFIELD:

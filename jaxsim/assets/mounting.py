@@ -11,9 +11,9 @@ def _without_first_joint(name: str, body: RigidBodies) -> RigidBodies:
     none = dict.fromkeys(RigidBodies.ROWS, 0)
     rows = {kind: getattr(body, kind) for kind in RigidBodies.ROWS} | {"joints": body.joints[1:]}
     moved = {
-        kind: [row.shifted(none | {"joints": -1}) for row in own] for kind, own in rows.items()
+        kind: [row._shifted(none | {"joints": -1}) for row in own] for kind, own in rows.items()
     }
-    back = {kind: tuple(row.shifted(none | {"joints": 1}) for row in moved[kind]) for kind in rows}
+    back = {kind: tuple(row._shifted(none | {"joints": 1}) for row in moved[kind]) for kind in rows}
     first = body.joints[0]
     if (first.type, first.link) != (JointType.FREE, body.base) or back != rows:
         raise SceneError(

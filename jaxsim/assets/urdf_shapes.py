@@ -169,7 +169,7 @@ class Collisions:
                 geoms.append(Geom(name=label, link=i, **fields, **surface))
                 continue
             concave = any(e.node.get("concave") in ("yes", "true") for e in (link, collision))
-            decompose = not whole and self._morph.decomposes(self._is_one_body or concave)
+            decompose = not whole and self._morph._decomposes(self._is_one_body or concave)
             if mesh := self._mesh(shape, fields["size"], decompose):
                 pose = {"pos": fields["pos"], "quat": fields["quat"]}
                 geoms += mesh.geoms(label, link=i, **pose, **surface)

@@ -99,7 +99,7 @@ def with_looks(entity: EntityDescription, surface: Any, vis_mode: Any, contact: 
             f"visualize_contact shows contacts between rigid shapes, and {entity.name!r} is not "
             "rigid. Leave it out."
         )
-    has_skin = getattr(entity.material, "law", "") != "rope" and vis_mode != "particle"
+    has_skin = getattr(entity.material, "_law", "") != "rope" and vis_mode != "particle"
     has_skin &= not isinstance(entity.body, Particles) and entity.solver != "smoke"
     if getattr(surface, "texture", None) is not None and not has_skin:
         warnings.warn(

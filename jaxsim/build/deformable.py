@@ -21,7 +21,7 @@ def numbers(
     entities: Sequence[EntityDescription], counts: Sequence[int], names: Sequence[str]
 ) -> dict[str, Any]:
     """Of the materials, by row. One is 0 where it has no use, and None if it has none anywhere."""
-    given: list[dict[str, Any]] = [getattr(e.material, "parameters") for e in entities]  # noqa: B009
+    given: list[dict[str, Any]] = [getattr(e.material, "_parameters") for e in entities]  # noqa: B009
     return {
         name: np.repeat([own.get(name, 0.0) for own in given], counts)
         if any(name in own for own in given)

@@ -50,7 +50,7 @@ def build(
         n_vertices=tuple(len(body.points) for body in bodies),
         n_elements=tuple(len(body.tets) for body in bodies),
         n_groups=tuple(body.n_groups for body in bodies),
-        laws=tuple(material.law for material in materials),
+        laws=tuple(material._law for material in materials),
         damped=tuple(material.damping is not None for material in materials),
         integrator=options.integrator or "explicit",
         bounds=options.bounds,

@@ -16,7 +16,7 @@ def row_counts(field: FieldDescription) -> dict[str, int]:
 
 def build(fields: Sequence[FieldDescription]) -> tuple[FieldsModel, FieldsState]:
     """In NumPy. A field that has no use for a number has ones there, which are always valid."""
-    given = [field.field.parameters for field in fields]
+    given = [field.field._parameters for field in fields]
     columns: dict[str, Any] = {
         field.name: None for field in dataclasses.fields(FieldsModel) if "rank" in field.metadata
     }
@@ -27,7 +27,7 @@ def build(fields: Sequence[FieldDescription]) -> tuple[FieldsModel, FieldsState]
             rows = [own.get(name, np.ones_like(example)) for own in given]
             columns[name] = np.array(rows, np.int32 if name == "seed" else float)
     model = FieldsModel(
-        kinds=tuple(field.field.law for field in fields),
+        kinds=tuple(field.field._law for field in fields),
         functions=tuple(getattr(field.field, "func", None) for field in fields),
         n_params=tuple(row_counts(field)["params"] for field in fields),
         **columns,

@@ -29,7 +29,7 @@ class Body:
 
     def __init__(self, entity: EntityDescription) -> None:
         self.entity, self.points = entity, entity.body.points.array
-        self.law: str = getattr(entity.material, "law")  # noqa: B009
+        self.law: str = getattr(entity.material, "_law")  # noqa: B009
         self.is_loose = isinstance(entity.body, Particles)
         self.is_solid = isinstance(entity.body, Tetrahedra)
         self.is_thin = not (self.is_loose or self.is_solid)

@@ -38,7 +38,7 @@ def build(
     structure = MPMStructure(
         n_particles=counts,
         n_groups=tuple(body.n_groups for body in bodies),
-        laws=tuple(getattr(entity.material, "law") for entity in entities),  # noqa: B009
+        laws=tuple(getattr(entity.material, "_law") for entity in entities),  # noqa: B009
         grid=grid_of(scene.options.mpm),
     )
     # A particle that starts nearer to a plane than its radius is made smaller, not thrown out.

@@ -23,7 +23,7 @@ def max_speed(scene: SceneDescription, entities: Sequence[EntityDescription]) ->
     options = getattr(scene.options, entities[0].solver)
     if options.max_speed:
         return float(options.max_speed)
-    numbers = (item for field in scene.force_fields for item in field.field.parameters.items())
+    numbers = (item for field in scene.force_fields for item in field.field._parameters.items())
     pull = sum(abs(value) for name, value in numbers if name.startswith("strength"))
     span = np.ptp(options.bounds, axis=0).max() if options.bounds else np.inf
     g = float(np.linalg.norm(options.gravity))
@@ -35,7 +35,7 @@ def _height(scene: SceneDescription, entities: Sequence[EntityDescription]) -> f
     options = getattr(scene.options, entities[0].solver)
     up, heights = np.array(options.gravity) / -np.linalg.norm(options.gravity), [0.0]
     floors = [plane_equation(item) for item in planes_met(scene, entities[0].solver).values()]
-    for axis, closed in enumerate(options.walled):
+    for axis, closed in enumerate(options._walled):
         normal = np.eye(3)[axis]
         if closed:
             floors += [np.append(normal, options.lower_bound[axis])]

@@ -22,7 +22,7 @@ def resolve(options: SceneOptions, entities: Sequence[EntityDescription]) -> Sce
                         f"The files of {source!r} and {entity.name!r} disagree on {name}: {first} "
                         f"and {value}. Choose with {type(own).__name__}({name}=)."
                     )
-        groups[group] = own.with_defaults(**{name: value for name, (value, _) in supplied.items()})
+        groups[group] = own._with_defaults(**{name: value for name, (value, _) in supplied.items()})
     return SceneOptions(**groups)
 
 

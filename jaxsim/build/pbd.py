@@ -30,7 +30,7 @@ def row_counts(entity: EntityDescription) -> dict[str, int]:
 
 
 def _group(index: int, entity: Any) -> int:
-    if entity.material.law in LOOSE:
+    if entity.material._law in LOOSE:
         return 0
     touches_itself = getattr(entity.material, "self_collision", False) and entity.morph.collision
     return index + 1 if touches_itself else -1
@@ -41,13 +41,13 @@ def _search(options: PBDOptions, meeting: Sequence[tuple[Any, Body]]) -> Search 
         return None
     from scipy.spatial import cKDTree  # it is slow to import
 
-    spacing, liquid = options.particle_size, any(e.material.law == "liquid" for e, _ in meeting)
+    spacing, liquid = options.particle_size, any(e.material._law == "liquid" for e, _ in meeting)
     reaches = [body.size.max() for _, body in meeting] + [smoothing.RADIUS * spacing] * liquid
     skins = [_SKIN * np.median(body.size) for _, body in meeting]
     skin = min(skins + [neighbors.LIQUID_SKIN * spacing] * liquid)
     capacity = neighbors.LIQUID_CAPACITY if liquid else _LEAST_CAPACITY
     for entity, body in meeting:
-        if entity.material.law not in LOOSE:
+        if entity.material._law not in LOOSE:
             points = entity.body.points.array
             near = cKDTree(points).query_ball_point(points, body.size + skin)
             counts = np.maximum(np.bincount(np.concatenate(near)), [len(found) for found in near])
@@ -73,7 +73,7 @@ def build(
 ) -> tuple[PBDModel, PBDSolverState, int]:
     """The model, state and substeps of one environment, in NumPy."""
     options, bodies = scene.options.pbd, [body_of(entity) for entity in entities]
-    laws = tuple(getattr(entity.material, "law") for entity in entities)  # noqa: B009
+    laws = tuple(getattr(entity.material, "_law") for entity in entities)  # noqa: B009
     counts = tuple(len(body.size) for body in bodies)
     groups = tuple(_group(i, entity) for i, entity in enumerate(entities))
     meeting = [(e, body) for e, body, group in zip(entities, bodies, groups) if group >= 0]

@@ -48,7 +48,7 @@ def _solid(points: np.ndarray, tets: np.ndarray) -> Body:
 
 
 def body_of(entity: EntityDescription) -> Body:
-    body, law = entity.body, getattr(entity.material, "law")  # noqa: B009
+    body, law = entity.body, getattr(entity.material, "_law")  # noqa: B009
     points, n = body.points.array, len(body.points)
     if law in LOOSE:
         return Body(np.full(n, body.volume), np.full(n, GRAIN * body.spacing), {})

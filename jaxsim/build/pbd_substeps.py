@@ -51,7 +51,7 @@ def _honouring(model: PBDModel, entities: Sequence[EntityDescription]) -> list[d
 def _longest_for(
     entity: EntityDescription, body: Body, honouring: dict[str, float], gravity: float, speed: float
 ) -> float:
-    law = getattr(entity.material, "law")  # noqa: B009
+    law = getattr(entity.material, "_law")  # noqa: B009
     if law in LOOSE:
         return float(_STRIDES[law] * entity.body.spacing / speed)
     points, edges = entity.body.points.array, body.tables["edges"]

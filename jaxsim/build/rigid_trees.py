@@ -36,7 +36,7 @@ def merged(entities: Sequence[EntityDescription]) -> RigidBodies:
     for entity in entities:
         starts = {kind: len(rows) for kind, rows in parts.items()}
         for kind, rows in parts.items():
-            rows += [item.shifted(starts) for item in getattr(entity.body, kind)]
+            rows += [item._shifted(starts) for item in getattr(entity.body, kind)]
     links = parts["links"]
     for base, parent in attachments(entities).items():
         links[base] = links[base].replace(parent=parent, point_mass=False)

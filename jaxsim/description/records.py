@@ -31,7 +31,7 @@ class Record(pydantic.BaseModel):
     def replace(self, **changes: Any) -> Any:
         return type(self)(**{**{k: getattr(self, k) for k in type(self).model_fields}, **changes})
 
-    def shifted(self, starts: dict[str, int]) -> Self:
+    def _shifted(self, starts: dict[str, int]) -> Self:
         """With its rows counted from `starts`. A row of -1 names none, and stays."""
 
         def moved(row: Any, start: int) -> Any:

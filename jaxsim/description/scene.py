@@ -72,7 +72,7 @@ class FieldDescription(Record):
 
     @property
     def form(self) -> str:
-        return digest(f"field:{self.field.law};{len(getattr(self.field, 'params', ()))}")
+        return digest(f"field:{self.field._law};{len(getattr(self.field, 'params', ()))}")
 
 
 class SensorDescription(Record):

@@ -137,7 +137,7 @@ class Emitter:
         )
         shapes = {"pos": (3,), "direction": (3,), "theta": ()}
         aim = [access.value(x, shape, name) for x, (name, shape) in zip(aim, shapes.items())]
-        local = (*local, self._spacing * self.entity.material.disorder(self.max_particles))
+        local = (*local, self._spacing * self.entity.material._disorder(self.max_particles))
         local = [jnp.broadcast_to(np.asarray(x, dt.dtype), lead + x.shape) for x in local]
         rows, row = access.rows("particles"), access.row("emitters", 0)
         assert isinstance(rows, range), "no index was given"
@@ -162,7 +162,7 @@ class Emitter:
         cause = "behind a plane. Move the nozzle."
         if options.bounds and depth.max() <= slack:
             beyond = np.maximum(options.lower_bound - points, points - options.upper_bound)
-            depth = np.max(beyond * options.walled, axis=-1)
+            depth = np.max(beyond * options._walled, axis=-1)
             cause = (
                 f"outside the domain from {options.lower_bound} to {options.upper_bound}. Move the "
                 f"nozzle, or widen {type(options).__name__}(lower_bound=, upper_bound=)."

@@ -19,7 +19,7 @@ from .member import Member, checked_seed
 
 
 def check_field(field: Any) -> None:
-    if not isinstance(field, ForceField) or not hasattr(field, "law"):
+    if not isinstance(field, ForceField) or not hasattr(field, "_law"):
         raise SceneError(f"Expected one of js.force_fields, such as Wind(); got {field!r}.")
     if not isinstance(field, Custom):
         return
@@ -86,7 +86,7 @@ class ForceFieldHandle(Member[FieldDescription]):
     ) -> dict[str, Array]:
         """Its numbers by name."""
         access = self._access(envs_idx, state, model)
-        return {x: access.parameter(x, self._rows(access, x)) for x in self.field.parameters}
+        return {x: access.parameter(x, self._rows(access, x)) for x in self.field._parameters}
 
     def set_parameters(
         self,
@@ -97,7 +97,7 @@ class ForceFieldHandle(Member[FieldDescription]):
         **values: Any,
     ) -> Any:
         """Change numbers such as `strength=`, for all environments or for each."""
-        access, own = self._access(envs_idx, state, model), self.field.parameters
+        access, own = self._access(envs_idx, state, model), self.field._parameters
         for name, given in values.items():
             if name not in own:
                 raise SceneError(f"{self!r} has no number {name!r}. {suggestion(name, own)}")

@@ -17,7 +17,7 @@ from .entity import Entity
 
 class HasMaterial(Entity):
     def _names(self) -> list[str]:
-        return list(getattr(self.material, "parameters"))  # noqa: B009
+        return list(getattr(self.material, "_parameters"))  # noqa: B009
 
     def _rows_of(self, access: Access, name: str) -> Any:
         kind = SOLVERS[access.solver].rows[name]

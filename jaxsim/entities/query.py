@@ -62,7 +62,7 @@ def _answers(
 
     mapped: Callable[..., Any] = one
     for depth in range(len(lead)):
-        of_model = model.env_axes if axes and not depth else None
+        of_model = model._env_axes if axes and not depth else None
         mapped = jax.vmap(mapped, in_axes=(of_model, 0 if depth < axes else None, 0))
     return mapped(model, part, jax.tree.map(spread, values, is_leaf=lambda x: type(x) is Given))
 

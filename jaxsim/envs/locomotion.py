@@ -98,7 +98,7 @@ class Quadruped(_Legged):
     Each episode has its own friction and its own mass of trunk.
     """
 
-    STANCE = np.tile((0, 0.8, -1.5), 4)
+    _STANCE = np.tile((0, 0.8, -1.5), 4)
 
     def __init__(self) -> None:
         scene = Scene(SimOptions(dt=0.01), RigidOptions(enable_self_collision=False))
@@ -110,7 +110,7 @@ class Quadruped(_Legged):
         self._legs = range(6, 18)
         self.robot.set_dofs_kp(40.0, self._legs)
         self.robot.set_dofs_kv(1.0, self._legs)
-        self.robot.set_dofs_position(self.STANCE, self._legs)
+        self.robot.set_dofs_position(self._STANCE, self._legs)
         super().__init__(scene, n_actions=12, max_steps=200, hold=3)
 
     def vary(self, model: Model, key: Array) -> Any:
@@ -123,7 +123,9 @@ class Quadruped(_Legged):
         return jax.random.uniform(key, minval=0.3, maxval=1.0)
 
     def act(self, model: Model, state: SimState, action: Array) -> Any:
-        return self.robot.control_dofs_position(self.STANCE + 0.5 * action, self._legs, state=state)
+        return self.robot.control_dofs_position(
+            self._STANCE + 0.5 * action, self._legs, state=state
+        )
 
     def observe(self, model: Model, state: SimState, goal: Array) -> Array:
         return jnp.hstack([self._sensed(state), goal])

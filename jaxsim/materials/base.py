@@ -58,15 +58,15 @@ class Soft(Material):
     """The base of the materials that flow or change shape."""
 
     @property
-    def law(self) -> str:
+    def _law(self) -> str:
         """The name of its constitutive law in the solver."""
         return str(getattr(self, "model"))  # noqa: B009
 
     @property
-    def parameters(self) -> dict[str, float]:
+    def _parameters(self) -> dict[str, float]:
         """The numbers that `set_material` can change."""
         return {name: value for name, value in self if isinstance(value, float)}
 
-    def disorder(self, count: int) -> np.ndarray:
+    def _disorder(self, count: int) -> np.ndarray:
         """(count, 3): how far its particles are placed from their lattice, in spacings."""
         return np.zeros((count, 3))

@@ -53,8 +53,8 @@ class SF:
         jet_rate: NonNegative = 50.0
 
         @property
-        def parameters(self) -> dict[str, float]:
-            return {name: x for name, x in super().parameters.items() if name != "jet_rate"}
+        def _parameters(self) -> dict[str, float]:
+            return {name: x for name, x in super()._parameters.items() if name != "jet_rate"}
 
         @model_validator(mode="after")
         def _rate_has_a_use(self) -> Self:

@@ -110,6 +110,6 @@ class PBD:
 
         rho: Positive = 1000.0
 
-        def disorder(self, count: int) -> np.ndarray:
+        def _disorder(self, count: int) -> np.ndarray:
             """Exactly in line, grains would stand in columns of any height."""
             return np.random.default_rng(0).uniform(-0.048, 0.048, (count, 3))

@@ -95,7 +95,7 @@ class FileMorph(Morph):
             raise ValueError("concavity has no effect with collision=False. Leave out one of them")
         return self
 
-    def decomposes(self, by_default: bool) -> bool:
+    def _decomposes(self, by_default: bool) -> bool:
         """Whether its meshes are divided."""
         wanted = by_default or self.concavity is not None
         return self.collision and (wanted if self.decompose is None else self.decompose)

@@ -93,14 +93,14 @@ class VideoFile(FileOptions):
     bitrate: Positive | None = None
 
     @property
-    def is_gif(self) -> bool:
+    def _is_gif(self) -> bool:
         return isinstance(self.path, str) and self.path.lower().endswith(".gif")
 
     @model_validator(mode="after")
     def _is_a_video(self) -> Self:
         if isinstance(self.path, str) and not self.path.lower().endswith((".mp4", ".gif")):
             raise ValueError(f"the path must end in .mp4 or .gif, but is {self.path!r}")
-        if self.is_gif and (self.codec or self.bitrate):
+        if self._is_gif and (self.codec or self.bitrate):
             raise ValueError("a GIF has no codec or bitrate. Leave them out, or write an MP4")
         return self
 

@@ -112,7 +112,7 @@ def _require_encoder(codec: str) -> None:
 
 class VideoWriter:
     def __init__(self, options: VideoFile) -> None:
-        if not options.is_gif:
+        if not options._is_gif:
             _require_encoder(options.codec or "libx264")
         self._options, self.n_frames = options, 0
         self._encoder: _Gif | _Mp4 | None = None
@@ -144,7 +144,7 @@ class VideoWriter:
             if self._encoder is None:
                 fps = own.fps or fps
                 self._encoder = (
-                    _Gif(stream, fps) if own.is_gif else _Mp4(stream, fps, own, frame.shape)
+                    _Gif(stream, fps) if own._is_gif else _Mp4(stream, fps, own, frame.shape)
                 )
             self._encoder.add(frame)
         self.n_frames += 1

@@ -62,7 +62,7 @@ def own_color(entities: Sequence[EntityDescription], index: int) -> tuple[float,
     place = sum(not hasattr(e.body, "geoms") or not e.morph.fixed for e in entities[:index])
     fixed = entity.morph.fixed and entity.solver == "rigid"
     usual = _ROBOT if fixed else _PALETTE[place % len(_PALETTE)]
-    return _BY_LAW.get(getattr(entity.material, "law", ""), usual)
+    return _BY_LAW.get(getattr(entity.material, "_law", ""), usual)
 
 
 def _painted(paint: Paint, endless: bool) -> Finish:
@@ -74,9 +74,9 @@ def finish_of(label: Label, entities: Sequence[EntityDescription]) -> Finish:
     entity, is_plane = entities[label.entity], label.kind == ShapeType.PLANE
     surface, endless = entity.surface or surfaces.Default(), is_plane and not all(label.size[:2])
     if surface.texture is not None:
-        color = surface.color if surface.has_color else WHITE
+        color = surface.color if surface._has_color else WHITE
         finish = Finish(color, 1.0, surface.texture, False, surface.texture_repeat, endless, False)
-    elif surface.has_color:
+    elif surface._has_color:
         finish = Finish(surface.color, tinted=False)
     elif label.paint is not None or is_plane:
         finish = _painted(label.paint or FLOOR, endless)

@@ -110,7 +110,7 @@ class Scenery:
         for index, entity in enumerate(self.entities):
             if entity.solver == "smoke":
                 surface: Any = entity.surface
-                has_color = surface is not None and surface.has_color
+                has_color = surface is not None and surface._has_color
                 colors.append(surface.color if has_color else own_color(self.entities, index))
                 extinction.append(
                     depth * entity.morph.visualization * getattr(surface, "opacity", 1)

@@ -146,7 +146,7 @@ class SceneMembers:
         """Add a field that acts on every solver, switched on. In a built scene, then `rebuild`."""
         self._world.require_alive()
         check_field(field)
-        name = self._free_name(field.law) if name is None else name
+        name = self._free_name(field._law) if name is None else name
         self._require_free(name)
         desc = FieldDescription(
             name=name, uid=digest("field", str(name), self._fields_added), field=field

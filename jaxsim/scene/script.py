@@ -151,7 +151,7 @@ def _assignments(variable: str, tree: Model | SimState, fresh: Any) -> Iterator[
     leaves = leaves_of(tree)
     new, old = ([np.asarray(x) for x in jax.tree.leaves(t)] for t in (tree, fresh))
     # A parameter gains its axis of environments from a value that has one, even a uniform one.
-    batched = getattr(tree, "batched", ())
+    batched = getattr(tree, "_batched", ())
     to_widen = {i for i, has_axis in enumerate(batched) if has_axis and _uniform(new[i])}
     for entity in (None, *tree.layout.by_name):
         values = {}

@@ -108,7 +108,7 @@ class Tape:
     ) -> Gradients:
         if self._last is None:
             raise SceneError("No step was taken since the last reset. Call scene.step() first.")
-        if any(own.batched != model.batched for own, *_ in self._steps):
+        if any(own._batched != model._batched for own, *_ in self._steps):
             raise SceneError(
                 "A parameter began to differ by environment between these steps, so it has no one "
                 "gradient. Set it before the first step."

@@ -25,7 +25,7 @@ def map_envs(
 
     mapped: Callable[..., Any] = one
     for depth in range(state.status.ndim):
-        mapped = jax.vmap(mapped, in_axes=(None if depth else model.env_axes, 0, 0))
+        mapped = jax.vmap(mapped, in_axes=(None if depth else model._env_axes, 0, 0))
     return mapped(model, state, arguments)
 
 

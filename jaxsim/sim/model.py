@@ -64,20 +64,20 @@ class Model(Struct):
         return super().replace(**changes)
 
     @cached_property
-    def batched(self) -> tuple[bool, ...]:
+    def _batched(self) -> tuple[bool, ...]:
         """Whether each leaf has an axis of environments: its rank exceeds its declared one."""
         leaves, fields = jax.tree.leaves(self), jax.tree.leaves(declarations(self))
         return tuple(jnp.ndim(x) > field.metadata["rank"] for x, field in zip(leaves, fields))
 
     @property
-    def env_axes(self) -> Any:
+    def _env_axes(self) -> Any:
         """`in_axes` for `jax.vmap`: 0 for the leaves that vary by environment, else None."""
-        return with_leaves(self, [0 if b else None for b in self.batched])
+        return with_leaves(self, [0 if b else None for b in self._batched])
 
     @cached_property
     def n_envs(self) -> int | None:
         """How many environments the leaves have, or None if all are shared."""
-        sizes = {len(x) for x, batched in zip(jax.tree.leaves(self), self.batched) if batched}
+        sizes = {len(x) for x, batched in zip(jax.tree.leaves(self), self._batched) if batched}
         if len(sizes) > 1:
             raise SceneError(f"The model mixes parameters for {sorted(sizes)} environments.")
         return sizes.pop() if sizes else None

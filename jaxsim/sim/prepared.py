@@ -43,12 +43,12 @@ def _derive_one(model: Model) -> dict[str, Any]:
 def _derive(model: Model) -> dict[str, Any]:
     if model.n_envs is None:
         return _derive_one(model)
-    return jax.vmap(_derive_one, in_axes=(model.env_axes,))(model)
+    return jax.vmap(_derive_one, in_axes=(model._env_axes,))(model)
 
 
 def _pack(model: Model, derived: dict[str, Any]) -> Prepared:
     leaves, structure = jax.tree.flatten((model, derived))
-    varies = [*model.batched, *[model.n_envs is not None] * (len(leaves) - len(model.batched))]
+    varies = [*model._batched, *[model.n_envs is not None] * (len(leaves) - len(model._batched))]
     return Prepared(
         structure,
         [None if v else leaf for leaf, v in zip(leaves, varies)],

@@ -56,7 +56,7 @@ def depth_in_planes(solver: str, model: Model, state: SimState, points: Array) -
         planes = planes_for(solver, model, state)
         return jnp.max(-planes.distances(Vec3.of(points)), axis=0, initial=0)
 
-    batched = one if state.n_envs is None else jax.vmap(one, (model.env_axes, 0, 0))
+    batched = one if state.n_envs is None else jax.vmap(one, (model._env_axes, 0, 0))
     return batched(model, state, points)
 
 

@@ -39,7 +39,7 @@ def _with_batch_axis(tree: Any) -> list[bool]:
     flags: list[bool] = []
     for node in jax.tree.leaves(tree, is_leaf=_is_node):
         if isinstance(node, Model):
-            flags += node.batched
+            flags += node._batched
         elif jnp.ndim(node.status if isinstance(node, SimState) else node):
             flags += [True] * len(jax.tree.leaves(node))
         else:
@@ -117,7 +117,7 @@ def reset(tree: T, initial: T, mask: Any) -> T:
 def _reset_model(old: Model, new: Model, mask: Array) -> Model:
     """A leaf stays shared only if both models hold the very same array."""
     leaves = []
-    for a, b, batched in zip(jax.tree.leaves(old), jax.tree.leaves(new), old.batched):
+    for a, b, batched in zip(jax.tree.leaves(old), jax.tree.leaves(new), old._batched):
         wide = a if batched or a is b else jnp.broadcast_to(a, mask.shape + a.shape)
         leaves.append(a if a is b else reset(wide, b, mask))
     return with_leaves(old, leaves)
@@ -143,7 +143,7 @@ def randomize(model: Model, keys: Array, fn: Callable[[Model, Array], Model]) ->
         pairs = enumerate(zip(jax.tree.leaves(one), jax.tree.leaves(changed)))
         return {i: jnp.asarray(new, old.dtype) for i, (old, new) in pairs if new is not old}
 
-    changed = jax.vmap(changes, in_axes=(model.env_axes, 0))(model, keys)
+    changed = jax.vmap(changes, in_axes=(model._env_axes, 0))(model, keys)
     leaves = jax.tree.leaves(model)
     result = with_leaves(model, [changed.get(i, leaf) for i, leaf in enumerate(leaves)])
     check_values(result)

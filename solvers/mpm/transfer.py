@@ -24,7 +24,6 @@ from .grid import Box
 
 TILE = 120
 _IN_BOUNDS = lax.GatherScatterMode.PROMISE_IN_BOUNDS
-_stored = lax.optimization_barrier
 
 
 class Load(Struct):
@@ -71,7 +70,7 @@ def _from_grid(values: Array, columns: Array, first: Array, place: Vec3) -> Arra
     def gather(tile: tuple[Array, Vec3]) -> Array:
         starts = width * (columns[:, None] + tile[0][None])
         nodes = lax.gather(flat, starts[..., None], windows, (3 * width,), mode=_IN_BOUNDS)
-        nodes = _stored(nodes).reshape(3, 3, 3, width, -1)
+        nodes = lax.optimization_barrier(nodes).reshape(3, 3, 3, width, -1)
         return jnp.concatenate(splines.moments(stack(tile[1]), nodes))
 
     return lax.map(recomputed(gather), (first, place))
@@ -100,7 +99,9 @@ def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> 
 def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, tuple[Array, Vec3] | None]:
     """Each particle's new velocity and its gradient by cells, and the same of any filling."""
     width = sums.shape[1] // 4
-    rows = _stored(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[..., : len(place.x)]
+    rows = lax.optimization_barrier(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[
+        ..., : len(place.x)
+    ]
     velocity, *moments = (Vec3(*part[:3]) for part in rows)
     slope = (Mat3(*moments) - Mat3.outer(velocity, place)) * 4.0
     if width == 3:

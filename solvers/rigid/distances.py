@@ -16,6 +16,7 @@ from ..geometry.contact import FAR
 from ..geometry.pairs import COLLIDERS
 from ..geometry.separation import separate
 from ..geometry.shapes import ShapePairs, Shapes, breadth
+from .collision import heights_of
 from .model import PairGroup, RigidModel
 
 _AT_ONCE = 4  # pairs of solids
@@ -61,11 +62,8 @@ def _of_group(
     pairs = ShapePairs(a, b, rows, jnp.full_like(needed, FAR), None, model.polytopes)
     if not group.windows:
         return jnp.min(COLLIDERS[group.collider].contacts(pairs).distance, axis=0)
-    assert model.heights is not None, "a model with a height field has its heights"
-    field = structure.geoms[geoms[0, 0]]
-    heights = model.heights[field.row :][: field.grid[0] * field.grid[1]].reshape(field.grid)
     windows = np.array(group.windows, np.int32)[which - group.start].T
-    return height_field.least_gaps(pairs, heights, windows)
+    return height_field.least_gaps(pairs, heights_of(model, geoms[0, 0]), windows)
 
 
 def distances(model: RigidModel, shapes: Shapes, pairs: np.ndarray, needed: Array) -> Array:

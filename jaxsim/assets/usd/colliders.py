@@ -106,7 +106,7 @@ class Colliders:
             if how == "boundingCube":
                 return Shape(ShapeType.BOX, pose, np.ptp(points, axis=0) / 2), False
             return Shape(ShapeType.SPHERE, pose, np.full(3, radius.max())), False
-        decompose = stage.morph.decomposes(how in _CONCAVE or (how in _EXACT and not moves))
+        decompose = stage.morph._decomposes(how in _CONCAVE or (how in _EXACT and not moves))
         if how in _EXACT and moves and stage.morph.decompose is None and not decompose:
             stage.ignored(
                 collider.prim,

@@ -94,11 +94,11 @@ class Convex(Struct):
         return first_largest(safe.divide(along * jnp.abs(along), turned.dot(turned)), self._axis)
 
     def normal(self, face: Array) -> Vec3:
-        return self._turned(Vec3.of(lax.stop_gradient(self.polytopes.normals)[self.rows, :, face]))
+        return self._turned(Vec3.of(jnp.asarray(self.polytopes.normals)[self.rows, :, face]))
 
     def outline(self, face: Array) -> Vec3:
         """The corners of a face at a size of 1, along a first axis."""
-        corners = lax.stop_gradient(self.polytopes.faces)[self.rows, face]
+        corners = jnp.asarray(self.polytopes.faces)[self.rows, face]
         return Vec3.of(jnp.moveaxis(corners, -2, 0))
 
     def place(self, unit: Vec3) -> Vec3:

@@ -4,7 +4,7 @@ import enum
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ..core.pytree import Struct, array
 from ..core.vector import Mat3, Vec3
@@ -61,11 +61,11 @@ class Polytopes(Struct):
         return self.vertices.shape[-1] > _FEW_VERTICES
 
     def vertex(self, rows: Array | np.ndarray, index: Array) -> Vec3:
-        return Vec3.of(lax.stop_gradient(self.vertices)[rows, :, index])
+        return Vec3.of(jnp.asarray(self.vertices)[rows, :, index])
 
     def all_vertices(self, rows: Array | np.ndarray) -> Vec3:
         """Along a first axis."""
-        return Vec3(*jnp.moveaxis(lax.stop_gradient(self.vertices)[rows], 0, -1))
+        return Vec3(*jnp.moveaxis(jnp.asarray(self.vertices)[rows], 0, -1))
 
 
 class ShapePairs(Struct):

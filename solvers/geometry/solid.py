@@ -77,7 +77,7 @@ def touch(
     still, size, reach, path = lax.stop_gradient((shapes, size, reach, sweep))
     wanted, blank = reach > -FAR / 2, _Search.blank(size)
     found, face, fraction, touches = still.each(_search, wanted, blank, size, reach, path)
-    features, shift = Features.of(still, found), None
+    features, shift = Features.of(shapes, found), None
     if sweep is not None and path is not None:
         gap = across(shapes.place(still.bulged(features.point, per_side(found.normal))))
         distance = found.normal.dot(gap + sweep * fraction) - shapes.radius.sum(axis=0)

@@ -30,7 +30,7 @@ def test_every_accessor_takes_state_model_and_envs_idx():
 
 
 @pytest.mark.validate
-def test_every_getter_is_pure_and_reads_a_stack_of_batches():
+def test_every_getter_is_pure_and_reads_a_stack_of_batches(float64):
     scene, robot = scene_of(HOPPER, n_envs=3)
     robot.set_qvel(np.random.default_rng(0).normal(size=(3, 7)))
     model, state = scene.model, scene.get_state()

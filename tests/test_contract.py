@@ -131,7 +131,11 @@ def test_derivatives_by_everything_match_finite_differences(case, float64):
     def relative(x):  # zeros often sit on a bound, such as no friction, with a one-sided derivative
         return jnp.asarray(np.nan_to_num(x, posinf=0, neginf=0) * rng.normal(size=x.shape))
 
-    direction = jax.tree.map(relative, floats)
+    def alike(path, x, way):  # a face is padded with repeats of a corner, which must stay repeats
+        is_outline = jax.tree_util.keystr(path).endswith("polytopes.faces")
+        return x * jnp.sin(x @ rng.normal(size=(3, 3))) if is_outline else way
+
+    direction = jax.tree.map_with_path(alike, floats, jax.tree.map(relative, floats))
     # Off the kinks where two parameters tie, as do equal frictions of which the larger counts.
     floats = jax.tree.map(lambda x, way: x + 1e-5 * way, floats, direction)
     gradient = jax.jit(jax.grad(loss))(floats)

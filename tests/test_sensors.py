@@ -329,6 +329,19 @@ def test_a_rebuild_keeps_a_sensors_drift_and_a_script_brings_it_back(tmp_path):
     assert names["scene"].visualizer._lights == scene.visualizer._lights
 
 
+def test_a_script_keeps_what_sensors_of_joints_and_files_read(tmp_path):
+    scene, script = js.Scene(), tmp_path / "again.py"
+    robot = scene.add_entity(js.morphs.MJCF(file=MODELS / "instruments.xml"))
+    scene.add_sensor(robot, sensors.JointTorque())
+    scene.add_sensor(robot, sensors.JointTorque(dofs_idx_local=[1]))
+    scene.add_sensor(robot.joints[-1].link, sensors.JointTorque())
+    scene.add_sensor(robot, sensors.FromFile())
+    scene.export_script(script)
+    exec(script.read_text(), names := {"__file__": str(script)})
+    for new, old in zip(names["scene"].sensors, scene.sensors, strict=True):
+        assert (new.desc.entity, new.desc.options) == (old.desc.entity, old.desc.options)
+
+
 def test_bad_sensors_are_refused():
     scene = js.Scene(js.options.SimOptions(dt=0.01))
     ball, other = scene.add_entity(BALL), js.Scene().add_entity(BALL)

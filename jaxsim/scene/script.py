@@ -257,7 +257,8 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         if sensor.others:  # entities may have come and gone since
             tracked = [scene.get_entity(name).links[link].idx for name, link in sensor.others]
             own = own.replace(track_link_idx=tracked)
-        anchor = [f"{handles[sensor.entity]}.links[{sensor.link}]"] if sensor.entity else []
+        link = "" if own.KIND in ("joint_torque", "file") else f".links[{sensor.link}]"
+        anchor = [handles[sensor.entity] + link] if sensor.entity else []
         arguments = [*anchor, _literal(own), f"name={sensor.name!r}"]
         lines += [_group(f"{_variable(sensor.name, taken)} = scene.add_sensor(", arguments, ")")]
     for light in recipe.lights:

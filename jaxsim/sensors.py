@@ -248,7 +248,7 @@ class SphericalPattern(Pattern):
         angles = []
         for own, n in zip(self.fov, self.n_points):
             low, high = np.radians(own if isinstance(own, tuple) else (-own / 2, own / 2))
-            spread = np.linspace(low, high, n, endpoint=high - low < 2 * np.pi - 1e-9)
+            spread = np.linspace(low, high, n, endpoint=bool(high - low < 2 * np.pi - 1e-9))
             angles.append(spread if n > 1 else np.array([(low + high) / 2]))
         around, up = np.meshgrid(*angles, indexing="ij")
         ways = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1)

@@ -205,9 +205,7 @@ def test_a_heavy_ball_rests_on_the_bottom(kind):
 def test_a_heavy_ball_sinks_to_the_last_layer_of_sph(record_property):
     _, gap = ball_in_a_tank("sph", 1100)
     record_property("gap under the ball, m", gap)
-    assert gap < 2.25 * BALL_RADIUS / 5
-    if gap >= 1.25 * BALL_RADIUS / 5:
-        pytest.xfail("it traps a second layer in about one drop of four, as rounding has it")
+    assert gap < 1.25 * BALL_RADIUS / 5
 
 
 @pytest.mark.validate

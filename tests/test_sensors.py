@@ -339,7 +339,7 @@ def test_a_script_keeps_what_sensors_of_joints_and_files_read(tmp_path):
     scene.export_script(script)
     exec(script.read_text(), names := {"__file__": str(script)})
     for new, old in zip(names["scene"].sensors, scene.sensors, strict=True):
-        assert (new.desc.entity, new.desc.options) == (old.desc.entity, old.desc.options)
+        assert new.desc.replace(uid=old.desc.uid) == old.desc
 
 
 def test_bad_sensors_are_refused():

@@ -18,6 +18,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import jaxsim as js
+from jaxsim.viewer.panel import Panel
 
 from .helpers import MODELS, run
 
@@ -216,6 +217,16 @@ def test_cameras_drawings_and_a_rebuild_show_live(page, capsys):
     until(lambda: (red_column(page) or 0) > start + 20)
     scene.destroy()
     assert "cannot show" not in capsys.readouterr().err
+
+
+def test_a_slider_in_the_hand_is_moved_only_by_progress():
+    panel = Panel(mock.MagicMock(), {"Timeline": print}, print)
+    panel.show_progress("paused", 7, 10)
+    panel._slider.value = 3
+    panel.show_progress("paused", 7, 10)
+    assert panel._slider.value == 3
+    panel.show_progress("playing", 8, 10)
+    assert panel._slider.value == 8
 
 
 def test_a_step_can_stay_out_of_the_picture_and_the_timeline():

@@ -257,8 +257,11 @@ def script_of(scene: "SceneCore", contents: Contents, assets: str | None) -> tup
         if sensor.others:  # entities may have come and gone since
             tracked = [scene.get_entity(name).links[link].idx for name, link in sensor.others]
             own = own.replace(track_link_idx=tracked)
-        link = "" if own.KIND in ("joint_torque", "file") else f".links[{sensor.link}]"
-        anchor = [handles[sensor.entity] + link] if sensor.entity else []
+        anchor = [handles[sensor.entity]] if sensor.entity else []
+        if anchor and sensor.link != scene.get_entity(sensor.entity).base_link.idx_local:
+            anchor[0] += f".links[{sensor.link}]"
+            if hasattr(own, "dofs_idx_local"):  # the link chooses them
+                own = own.replace(dofs_idx_local=None)
         arguments = [*anchor, _literal(own), f"name={sensor.name!r}"]
         lines += [_group(f"{_variable(sensor.name, taken)} = scene.add_sensor(", arguments, ")")]
     for light in recipe.lights:

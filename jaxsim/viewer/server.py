@@ -71,7 +71,6 @@ def start(host: str, port: int) -> Any:
         message = f"Port {port} is busy, so the viewer is at {url_of(server)}."
         warnings.warn(message, JaxsimWarning, stacklevel=4)
     server.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
-    server.gui.add_html(NO_FADE)
     return server
 
 

@@ -46,6 +46,7 @@ class Viewer:
     def __init__(self, scene: Any) -> None:
         self._scene, self.options = scene, scene.options.viewer
         self.server = server.start(self.options.host, self.options.port)
+        self.server.gui.add_html(server.NO_FADE)
         self.url = server.url_of(self.server)
         self._turn, self._brush = threading.RLock(), threading.RLock()  # to change; to draw
         self._queue: collections.deque[Callable[[], None]] = collections.deque()

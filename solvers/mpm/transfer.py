@@ -99,9 +99,8 @@ def exchange(capacities: tuple[int, ...], box: Box, place: Vec3, load: Load) -> 
 def received(sums: Array, place: Vec3) -> tuple[Vec3, Mat3, tuple[Array, Vec3] | None]:
     """Each particle's new velocity and its gradient by cells, and the same of any filling."""
     width = sums.shape[1] // 4
-    rows = lax.optimization_barrier(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))[
-        ..., : len(place.x)
-    ]
+    rows = lax.optimization_barrier(jnp.moveaxis(sums, 0, 1).reshape(4, width, -1))
+    rows = rows[..., : len(place.x)]
     velocity, *moments = (Vec3(*part[:3]) for part in rows)
     slope = (Mat3(*moments) - Mat3.outer(velocity, place)) * 4.0
     if width == 3:

@@ -79,17 +79,10 @@ def _table(values: np.ndarray) -> Array:
     )
 
 
-def heights_of(model: RigidModel, geom: int) -> Array:
-    """The grid of a geom that is a height field."""
-    assert model.heights is not None, "a model with a height field has its heights"
-    field = model.structure.geoms[geom]
-    return model.heights[field.row :][: field.grid[0] * field.grid[1]].reshape(field.grid)
-
-
 def _on_terrain(model: RigidModel, group: PairGroup, pairs: ShapePairs) -> tuple[Contact, Array]:
     structure = model.structure
     own = structure.pairs[group.start : group.stop]
-    heights = heights_of(model, own[0][0])
+    heights = model.heights_of(own[0][0])
     curved = any(structure.geoms[b].type in CURVED for _, b in own)
     windows = np.array(group.windows, np.int32).T
     return height_field.contacts(pairs, heights, windows, group.capacity, curved=curved)

@@ -16,7 +16,6 @@ from ..geometry.contact import FAR
 from ..geometry.pairs import COLLIDERS
 from ..geometry.separation import separate
 from ..geometry.shapes import ShapePairs, Shapes, breadth
-from .collision import heights_of
 from .model import PairGroup, RigidModel
 
 _AT_ONCE = 4  # pairs of solids
@@ -63,7 +62,7 @@ def _of_group(
     if not group.windows:
         return jnp.min(COLLIDERS[group.collider].contacts(pairs).distance, axis=0)
     windows = np.array(group.windows, np.int32)[which - group.start].T
-    return height_field.least_gaps(pairs, heights_of(model, geoms[0, 0]), windows)
+    return height_field.least_gaps(pairs, model.heights_of(geoms[0, 0]), windows)
 
 
 def distances(model: RigidModel, shapes: Shapes, pairs: np.ndarray, needed: Array) -> Array:

@@ -203,3 +203,9 @@ class RigidModel(Struct):
     @property
     def topology(self) -> Topology:
         return self.structure.topology
+
+    def heights_of(self, geom: int) -> Array:
+        """The grid of a geom that is a height field."""
+        assert self.heights is not None, "a model with a height field has its heights"
+        field = self.structure.geoms[geom]
+        return self.heights[field.row :][: field.grid[0] * field.grid[1]].reshape(field.grid)

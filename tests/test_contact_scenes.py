@@ -251,20 +251,41 @@ def test_a_gram_carries_kilograms():
     assert np.abs(scene.get_state().rigid.qvel).max() < 1e-3
 
 
+def boat_of(write, vertices, ground, **options):
+    grounds = {"plane": 'size="1 1 1"', "hfield": 'hfield="level"'}
+    path = write(f"""<mujoco><option timestep=".004"/><asset>
+      <mesh name="boat" vertex="{" ".join(map(str, np.ravel(vertices)))}"/>
+      <hfield name="level" nrow="3" ncol="3" size="1 1 .1 .1"/></asset>
+      <worldbody><geom type="{ground}" {grounds[ground]}/>
+      <body><freejoint/><geom type="mesh" mesh="boat"/></body></worldbody></mujoco>""")
+    return scene_of(js.morphs.MJCF(file=path), **options)
+
+
 @pytest.mark.parametrize("law", [long("coulomb"), "mujoco"])
 @pytest.mark.parametrize("ground", ["plane", long("hfield")])
 def test_a_keel_between_the_corners_of_a_hull_does_not_stay_in_the_ground(write, ground, law):
     corners = [(x, y, z) for x in (-0.5, 0.5) for y in (-0.4, 0.4) for z in (0, 0.1)]
     keel = (0.02, 0.03, -0.01)
-    grounds = {"plane": 'size="1 1 1"', "hfield": 'hfield="level"'}
-    path = write(f"""<mujoco><option timestep=".004"/><asset>
-      <mesh name="boat" vertex="{" ".join(map(str, np.ravel([*corners, keel])))}"/>
-      <hfield name="level" nrow="3" ncol="3" size="1 1 .1 .1"/></asset>
-      <worldbody><geom type="{ground}" {grounds[ground]}/>
-      <body><freejoint/><geom type="mesh" mesh="boat"/></body></worldbody></mujoco>""")
-    scene, boat = scene_of(js.morphs.MJCF(file=path), n_envs=4, contact_model=law)
+    scene, boat = boat_of(write, [*corners, keel], ground, n_envs=4, contact_model=law)
     boat.set_qpos([[0, 0, height, 1, 0, 0, 0] for height in (-0.002, 0.1, 0.3, 0.6)])
     assert not run(scene, 500).status.any()
     qpos = np.array(boat.get_qpos())
     heights = qpos[:, 2] + Rotation.from_quat(qpos[:, 3:], scalar_first=True).apply(keel)[:, 2]
     np.testing.assert_allclose(heights, 0, atol=1e-3)
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("ground", ["plane", "hfield"])
+def test_a_contact_has_about_a_third_of_the_depth_of_the_deepest_vertex(write, ground):
+    angles, n, rng = np.arange(8) * np.pi / 4, 1024, np.random.default_rng(0)
+    vertices = [(0.5 * np.cos(a), 0.4 * np.sin(a), z) for a in angles for z in (0, 0.1)]
+    vertices += [(0.02, 0.03, -0.012)]
+    _, boat = boat_of(write, vertices, ground, n_envs=n, contact_model="mujoco")
+    turn = Rotation.from_euler("xyz", rng.uniform(-1, 1, (n, 3)) * [0.01, 0.01, 3])
+    depth = rng.uniform(0.01, 0.02, n)
+    z = -depth - np.min([turn.apply(vertex)[:, 2] for vertex in vertices], axis=0)
+    boat.set_qpos(np.c_[rng.uniform(-0.3, 0.3, (n, 2)), z, turn.as_quat(scalar_first=True)])
+    found = boat.get_contacts()
+    seen = np.where(found["valid_mask"], found["penetration"], 0).max(axis=1)
+    assert (depth / 3 - seen).max() < 1e-3, "within a thousandth of its size, all is level"
+    assert (seen - depth).max() < 1e-4

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Iterable
-from typing import Any, Literal, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, dataclass_transform
 
 import jax
 
@@ -44,14 +44,38 @@ def static() -> Any:
 
 
 class _Record:
-    """One `__repr__` serves all, since generating one for each class slows the import."""
+    """A frozen dataclass whose methods are shared. Generating them for each slows the import."""
+
+    if TYPE_CHECKING:  # or `get_type_hints` would list them with each subclass's fields
+        _blank: ClassVar[dict[str, Any]]  # each field's default, or MISSING
+        _required: ClassVar[frozenset[str]]
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(init=False, eq=False, repr=False)(cls)
+        cls._blank = {field.name: field.default for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+        cls._required = frozenset(k for k, x in cls._blank.items() if x is dataclasses.MISSING)
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        given = dict(zip(self._blank, values), **named)
+        if len(given) < len(values) + len(named) or not (
+            self._required <= given.keys() <= self._blank.keys()
+        ):
+            raise TypeError(
+                f"{type(self).__name__} takes each of {list(self._blank)} once, but got "
+                f"{len(values)} by position, and {list(named)}."
+            )
+        vars(self).update(self._blank, **given)
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise dataclasses.FrozenInstanceError(
+            f"{type(self).__name__} is immutable. For a changed copy, use replace({name}=...)."
+        )
+
+    __delattr__ = __setattr__
 
     def __repr__(self) -> str:
         names = (field.name for field in dataclasses.fields(self))  # type: ignore[arg-type]
         return f"{type(self).__name__}({', '.join(f'{x}={getattr(self, x)!r}' for x in names)})"
-
-
-_as_dataclass = dataclasses.dataclass(frozen=True, eq=False, repr=False)
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(array, static))
@@ -59,7 +83,7 @@ class Struct(_Record):
     """Base of frozen dataclasses that are pytrees."""
 
     def __init_subclass__(cls) -> None:
-        _as_dataclass(cls)
+        super().__init_subclass__()
         jax.tree_util.register_dataclass(cls)
 
     def replace(self, **changes: Any) -> Self:
@@ -73,9 +97,6 @@ class Static(_Record):
 
     `jit` compares static data on every call, so the content is digested once.
     """
-
-    def __init_subclass__(cls) -> None:
-        _as_dataclass(cls)
 
     @functools.cached_property
     def digest(self) -> str:

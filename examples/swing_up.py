@@ -34,7 +34,7 @@ problem = js.optim.Problem(
 )
 guess = 0.1 * np.random.default_rng(int(seed)).normal(size=(75, 1))
 solution = js.optim.solve(problem, js.optim.ILQR(), guess, iterations=100)
-states = problem.rollout(solution.controls)
+states = problem.rollout(solution.controls, feedback=solution.feedback)  # upright is unstable
 x, angle = np.asarray(robot.get_qpos(state=states)).T
 lean, spin = np.arctan2(np.sin(angle[-1]), np.cos(angle[-1])), robot.get_qvel(state=states)[-1, 1]
 print(f"The pole ends {abs(lean):.4f} rad from upright, and turns at {abs(spin):.4f} rad/s.")

@@ -58,6 +58,29 @@ def test_ilqr_solves_a_linear_quadratic_problem(slide, bound, hold, precision):
     np.testing.assert_allclose(found.controls[:, 0], controls, atol=0.03)
 
 
+@pytest.mark.float32_first
+def test_the_feedback_of_ilqr_is_riccatis(slide, precision):
+    found = solve(slide, ILQR(damping=1e-6), np.zeros((ROWS, 1)), iterations=20, starts=2)
+    a, b, value = np.array([[1, DT], [0, 1]]), np.array([[DT**2], [DT]]), np.diag([100.0, 1])
+    for gain in found.feedback.gains[::-1]:
+        expected = -(b.T @ value @ a) / (EFFORT + b.T @ value @ b)
+        np.testing.assert_allclose(gain, expected, rtol=2e-3)
+        value = a.T @ value @ (a + b @ expected)
+
+    def end(problem, feedback):
+        return float(problem.rollout(found.controls, feedback=feedback).rigid.qpos[-1, 0])
+
+    space = js.TangentSpace(slide.model, slide.start)
+    moved = slide.replace(start=space.add(slide.start, jnp.array([-0.3, 0.0])))
+    assert end(slide, found.feedback) == pytest.approx(end(slide, None), abs=1e-6)
+    assert end(moved, None) < -0.09 and end(moved, found.feedback) == pytest.approx(0.2, abs=0.01)
+    weak = moved.replace(bounds=(-1, 1))
+    assert end(weak, found.feedback) <= -0.3 + DT**2 * ROWS * (ROWS + 1) / 2 + 1e-6
+    for controls, wrong in ((found.controls[1:], found.feedback), (found.controls, found)):
+        with pytest.raises(js.SceneError, match="feedback must be that of the solution"):
+            slide.rollout(controls, feedback=wrong)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_step_within_a_box_is_the_least(seed):
     random = np.random.default_rng(seed)

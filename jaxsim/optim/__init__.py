@@ -3,7 +3,7 @@
 from .identification import Fit, identify
 from .ilqr import ILQR
 from .mppi import MPPI
-from .problem import Problem
+from .problem import Feedback, Problem
 from .shooting import Shooting
 from .solving import Execution, Method, Search, Solution, Trial, receding_horizon, solve
 from .splines import Spline
@@ -12,6 +12,7 @@ __all__ = [
     "ILQR",
     "MPPI",
     "Execution",
+    "Feedback",
     "Fit",
     "Method",
     "Problem",

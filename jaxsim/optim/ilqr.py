@@ -22,7 +22,7 @@ from ..sim.tangent import TangentSpace, held
 from ..sim.trees import broadcast
 from ..sim.values import as_array, count, require
 from ..solvers.core.arrays import matmul
-from .problem import Problem
+from .problem import Feedback, Problem
 from .solving import Search, Trial, by_start
 
 _MOST_SIZE = 1500  # of the tangent space; the matrices are dense
@@ -158,20 +158,26 @@ class ILQR:
                 lambda x: jnp.broadcast_to(x, (*shape[:2], *x.shape)), problem.start
             )
             path = _Path(before, controls, jnp.full(starts, jnp.inf, dtype))
-            return path, jnp.full(starts, self.damping, dtype)
+            damping = jnp.full(starts, self.damping, dtype)
+            return path, damping, damping
 
         def improve(carry: Any, _: Array) -> tuple[Any, Trial]:
-            path, damping = carry
-            found = lax.map(lambda own: gains(*own), carry)
+            path, damping, least = carry
+            found = lax.map(lambda own: gains(*own), (path, damping))
             is_known = jnp.isfinite(path.cost)
             has_gains = jnp.isfinite(found[0].sum(axis=(1, 2)) + found[1].sum(axis=(1, 2, 3)))
-            new = forward(
-                path, *by_start(is_known & has_gains, found, jax.tree.map(jnp.zeros_like, found))
-            )
+            found = by_start(is_known & has_gains, found, jax.tree.map(jnp.zeros_like, found))
+            new, feedback = forward(path, *found), Feedback(path.before, found[1])
             helped = new.cost < path.cost
             fallback = path._replace(controls=jnp.clip(path.controls / 2, lower, upper))
             path = by_start(helped, new, by_start(is_known, path, fallback))
             damping = jnp.clip(jnp.where(helped, damping / 3, damping * 10), 1e-8, 1e10)
-            return (path, damping), Trial(path.controls, path.cost, is_known & ~has_gains)
+            trial = Trial(path.controls, path.cost, is_known & ~has_gains, feedback)
+            return (path, damping, jnp.minimum(least, damping)), trial
 
-        return Search(begin, improve, len(shares) + 1)
+        def undamped(carry: Any) -> Any:
+            """Once no step helps, the damping grows and spoils the gains. So take its least."""
+            path, _, least = carry
+            return path, least, least
+
+        return Search(begin, improve, len(shares) + 1, undamped)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,10 @@ from ..sim.batching import Devices
 from ..sim.model import Model
 from ..sim.rollout import scan
 from ..sim.state import SimState, check_pair
-from ..sim.tangent import Control, held
+from ..sim.tangent import Control, TangentSpace, held
 from ..sim.trees import broadcast
 from ..sim.values import as_array, count, require
+from ..solvers.core.arrays import matmul
 
 
 def _number(value: Any, what: str, dtype: Any) -> Array:
@@ -24,6 +25,13 @@ def _number(value: Any, what: str, dtype: Any) -> Array:
         got = "None" if value is None else f"the shape {jnp.shape(value)}"
         raise SceneError(f"{what} must return one number, but returned {got}. Sum its terms.")
     return jnp.asarray(value, dtype)
+
+
+class Feedback(NamedTuple):
+    """Row k of a plan is corrected by `gains[k] @ space.difference(state, take(states, k))`."""
+
+    states: SimState  # stacked: the one to which the plan applies each row
+    gains: Array  # (horizon, n_controls, the size of the `TangentSpace`)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -117,12 +125,30 @@ class Problem:
             *scan(body, self.model, broadcast(self.start, batch), xs, devices=devices)
         )
 
-    def rollout(self, controls: Any) -> SimState:
-        """The state after each row of (horizon, n_controls), stacked as `js.show` takes them."""
+    def _corrector(self, shape: tuple[int, ...], feedback: Feedback) -> Callable[..., Array]:
+        space = TangentSpace(self.model, self.start)
+        if not isinstance(feedback, Feedback) or feedback.gains.shape != (*shape, space.size):
+            got = feedback.gains.shape if isinstance(feedback, Feedback) else type(feedback)
+            raise SceneError(
+                f"feedback must be that of the solution whose controls these are, with gains of "
+                f"the shape {(*shape, space.size)}, but got {got}."
+            )
+        lower, upper, _ = self.limits(shape[-1])
+        return lambda state, u, own: jnp.clip(
+            u + matmul(own.gains, space.difference(state, own.states)), lower, upper
+        )
 
-        def body(model: Model, state: SimState, u: Array) -> tuple[SimState, SimState]:
+    def rollout(self, controls: Any, *, feedback: Feedback | None = None) -> SimState:
+        """The state after each row of (horizon, n_controls), stacked as `js.show` takes them.
+
+        With a solution's `feedback`, each row is corrected toward the plan, within the bounds.
+        """
+        given = as_array(controls, self.start.time.dtype, "controls")
+        corrected = None if feedback is None else self._corrector(given.shape, feedback)
+
+        def body(model: Model, state: SimState, row: Any) -> tuple[SimState, SimState]:
+            u = corrected(state, *row) if corrected else row[0]
             return (state := held(model, state, u, self.control, self.hold)), state
 
-        given = as_array(controls, self.start.time.dtype, "controls")
-        states: SimState = scan(body, self.model, self.start, given)[1]
+        states: SimState = scan(body, self.model, self.start, (given, feedback))[1]
         return states

@@ -17,7 +17,7 @@ from ..sim.check import check
 from ..sim.model import Model
 from ..sim.state import SimState, check_pair
 from ..sim.values import as_array, count, require
-from .problem import Problem
+from .problem import Feedback, Problem
 from .progress import bar
 
 
@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     controls: Array
     costs: Array
     is_stuck: Any = False  # whether a derivative was not finite, though the cost was
+    feedback: Feedback | None = None  # about the best controls before this iteration
 
 
 class Search(NamedTuple):
@@ -35,6 +36,7 @@ class Search(NamedTuple):
     begin: Callable[[Array], Any]  # (starts, horizon, n_controls) -> its memory
     improve: Callable[[Any, Array], tuple[Any, Trial]]  # (memory, key)
     rollouts: int  # for each start in an iteration
+    for_feedback: Callable[[Any], Any] | None = None  # the memory from which `improve` gives that
 
 
 class Method(Protocol):
@@ -53,6 +55,7 @@ class Solution:
         history: (iterations, starts) costs, infinite where a rollout failed.
         seconds: (iterations,) wall time at the end of each, without compilation.
         steps: (iterations,) how many steps had been simulated forward by then.
+        feedback: From `ILQR`, the gains that hold a rollout to the plan; else None.
     """
 
     controls: Array
@@ -60,6 +63,7 @@ class Solution:
     history: np.ndarray
     seconds: np.ndarray
     steps: np.ndarray
+    feedback: Feedback | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +180,7 @@ def solve(
 
     def iterate(memory: Any, best: Trial, k: Array) -> Any:
         memory, trial = search.improve(memory, jax.random.fold_in(key, k))
-        return memory, _better(best, trial), (trial.costs, trial.is_stuck)
+        return memory, _better(best, trial), trial
 
     history: list[Any] = []
     with bar(iterations, type(method).__name__, progress) as shown:
@@ -187,8 +191,8 @@ def solve(
         began = time.perf_counter()
         try:
             for k in np.arange(iterations, dtype=np.int32):
-                memory, best, (costs, is_stuck) = jax.device_get(compiled(memory, best, k))
-                history.append((costs, time.perf_counter() - began, is_stuck))
+                memory, best, trial = jax.device_get(compiled(memory, best, k))
+                history.append((trial.costs, time.perf_counter() - began, trial.is_stuck))
                 shown.set_postfix_str(f"cost {best.costs.min():.4g}", refresh=False)
                 shown.update()
         except KeyboardInterrupt:
@@ -204,8 +208,11 @@ def solve(
     costs, seconds, stuck = map(np.array, zip(*history))
     _warn_if_stuck(stuck)
     steps = search.rollouts * first[..., 0].size * problem.hold * np.arange(1, len(costs) + 1)
-    controls = jnp.asarray(best.controls[best.costs.argmin()])
-    return Solution(controls, float(best.costs.min()), costs, seconds, steps)
+    feedback = search.for_feedback and compiled(search.for_feedback(memory), best, k)[2].feedback
+    controls, feedback = jax.tree.map(
+        lambda x: jnp.asarray(np.asarray(x)[best.costs.argmin()]), (best.controls, feedback)
+    )
+    return Solution(controls, float(best.costs.min()), costs, seconds, steps, feedback)
 
 
 def receding_horizon(
@@ -249,7 +256,7 @@ def receding_horizon(
 
         keys = jax.random.split(jax.random.fold_in(key, k), iterations)
         (_, best), stuck = lax.scan(iterate, (search.begin(plans), _untried(plans)), keys)
-        plans, costs, _ = best
+        plans, costs = best.controls, best.costs
         state, cost = problem.advance(real, state, u := plans[costs.argmin(), 0])
         return jnp.concatenate([plans[:, 1:], plans[:, -1:]], axis=1), (
             u,

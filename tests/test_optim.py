@@ -81,6 +81,13 @@ def test_the_feedback_of_ilqr_is_riccatis(slide, precision):
             slide.rollout(controls, feedback=wrong)
 
 
+@pytest.mark.validate
+def test_feedback_that_cannot_be_had_is_not_zero_in_silence(slide):
+    kinked = slide.replace(cost=lambda model, state, u: jnp.sqrt(jnp.sum(u**2)))
+    with pytest.warns(js.JaxsimWarning, match="feedback is zero"):
+        assert not solve(kinked, ILQR(), np.zeros((ROWS, 1)), iterations=1).feedback.gains.any()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_step_within_a_box_is_the_least(seed):
     random = np.random.default_rng(seed)

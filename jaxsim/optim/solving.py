@@ -207,11 +207,19 @@ def solve(
         warnings.warn(message, JaxsimWarning, stacklevel=2)
     costs, seconds, stuck = map(np.array, zip(*history))
     _warn_if_stuck(stuck)
+    winner, feedback = best.costs.argmin(), None
+    if search.for_feedback:
+        last = jax.device_get(compiled(search.for_feedback(memory), best, k)[2])
+        feedback = last.feedback
+        if last.is_stuck[winner] and stuck[:, winner].mean() <= 0.5:  # else that has been said
+            warnings.warn(
+                "The feedback is zero, as the cost's derivative is not finite at the solution. "
+                "Look for a norm or a square root at zero.",
+                JaxsimWarning,
+                stacklevel=2,
+            )
     steps = search.rollouts * first[..., 0].size * problem.hold * np.arange(1, len(costs) + 1)
-    feedback = search.for_feedback and compiled(search.for_feedback(memory), best, k)[2].feedback
-    controls, feedback = jax.tree.map(
-        lambda x: jnp.asarray(np.asarray(x)[best.costs.argmin()]), (best.controls, feedback)
-    )
+    controls, feedback = jax.tree.map(lambda x: jnp.asarray(x[winner]), (best.controls, feedback))
     return Solution(controls, float(best.costs.min()), costs, seconds, steps, feedback)
 
 

@@ -48,7 +48,9 @@ class RigidContact(Entity):
         assert access.model.rigid is not None, "the entity is in the model"
         report = report or rigid_contacts(access.model, access.state)[0]
         found: ContactReport = jax.tree.map(access.select, report)
-        links = jnp.asarray(np.append(access.model.rigid.structure.geom_links, -1), jnp.int32)
+        links = jnp.asarray(
+            np.append(access.model.rigid.structure.geom_links, np.int32(-1)), jnp.int32
+        )
         ours = _owns(self, access, links[found.geoms])
         theirs = ~ours if exclude_self_contact else jnp.ones_like(ours)
         if with_entity is not None:

@@ -61,7 +61,7 @@ def optimised():
     jax.config.update("jax_disable_most_optimizations", before)
 
 
-@pytest.fixture(params=CASES)
+@pytest.fixture(params=CASES, scope="module")  # so that a case runs on, with its programs compiled
 def case(request):
     return CASES[request.param]
 

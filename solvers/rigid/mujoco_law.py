@@ -24,18 +24,30 @@ from .softness import Response
 _MIX_SOFTNESS = {"average": softness.average, "series": softness.series}
 
 
+class Adhesion(NamedTuple):
+    """It acts across a gap too, but there the contact has no friction."""
+
+    pull: Array
+    edges: Array  # that share it: those of a pyramid, or else 1
+    gain: Array  # of each edge's weight, for a contact with no friction
+
+
 class Coefficients(NamedTuple):
     response: Response
     slip_damping: Array | None  # where it is not that of the normal
-    adhesion: Array | None
+    adhesion: Adhesion | None
 
 
-def _adhesion(model: RigidModel) -> Array | None:
-    """Two geoms add theirs, unless one has priority."""
+def _adhesion(model: RigidModel, rough: Array | float) -> Adhesion | None:
+    """Two geoms add theirs, unless one has priority. `rough` is what scales an edge's compliance."""
     if (own := model.geoms.adhesion) is None:
         return None
-    (a, b), (tied, winner) = model.structure.pair_table, precedence(model)
-    return with_listed(model, jnp.where(tied, own[a] + own[b], own[winner]), lambda p: p.adhesion)
+    structure = model.structure
+    (a, b), (tied, winner) = structure.pair_table, precedence(model)
+    pull = with_listed(model, jnp.where(tied, own[a] + own[b], own[winner]), lambda p: p.adhesion)
+    count = 2 * np.maximum(structure.pair_condim, 3) - 2 if structure.cone == "pyramidal" else 1
+    edges = jnp.asarray(np.broadcast_to(count, pull.shape), pull.dtype)
+    return Adhesion(pull, edges, rough / edges)
 
 
 def _slip_damping(
@@ -66,13 +78,15 @@ def derive(
     friction, least = pairs.friction[0], safe.eps(dt) ** 0.5
     by_turning = inverse.angular[link] * jnp.max(geoms.size, axis=1) ** 2
     by_geom = jnp.maximum(inverse.linear[link], least * by_turning)
-    compliance = by_geom[a] + by_geom[b]
+    rough: Array | float = 1.0
     if structure.cone == "pyramidal":
         rough = 2 * jnp.maximum(friction**2, least) * (1 + friction**2) / model.impratio
         # Without friction the four edges coincide, and share the weight of one row.
-        compliance *= jnp.where(structure.pair_condim > 1, rough, 4.0)
+        rough = jnp.where(structure.pair_condim > 1, rough, 4.0)
+    compliance = (by_geom[a] + by_geom[b]) * rough
     response = softness.response(chosen, compliance, dt)
-    return Coefficients(response, _slip_damping(model, chosen, compliance, dt), _adhesion(model))
+    slip_damping = _slip_damping(model, chosen, compliance, dt)
+    return Coefficients(response, slip_damping, _adhesion(model, rough))
 
 
 def horizon(
@@ -96,21 +110,22 @@ def _surface_slips(velocity: Array, now: Situation) -> list[Array]:
 def _penalty(model: RigidModel, now: Situation) -> tuple[ContactPenalty, Array | None]:
     """The term, and the pull of adhesion, by which its cones are shifted."""
     structure, contacts, pair = model.structure, now.contacts, now.contacts.pair
-    (response, slip_damping, pull), friction = take((now.pairs.law, now.pairs.friction), pair)
-    active = contacts.distance < 0
-    if pull is not None:
+    (response, slip_damping, adhesion), friction = take((now.pairs.law, now.pairs.friction), pair)
+    active = touches = contacts.distance < 0
+    if adhesion is not None:
         gap = 0.0 if now.pairs.gap is None else now.pairs.gap[pair]
-        active |= (pull > 0) & (contacts.distance < gap)
+        active |= (adhesion.pull > 0) & (contacts.distance < gap)
     normal, *slips = now.jacobian.project(now.state.qvel)
     if model.geoms.surface_velocity is not None:
         moving = _surface_slips(model.geoms.surface_velocity, now)
         slips[:3] = [slip + own for slip, own in zip(slips, moving)]
     target, weight = response.at(jnp.where(active, contacts.distance, 0.0), normal)
-    if pull is not None:
-        edges = 2 * np.maximum(structure.pair_condim, 3) - 2 if structure.cone == "pyramidal" else 1
-        shares = jnp.asarray(np.broadcast_to(edges, structure.pair_condim.shape), weight.dtype)
-        pull = jnp.where(active, pull, 0.0)
-        target += pull / (weight * shares[pair])
+    pull = None
+    if adhesion is not None:
+        friction = tuple(jnp.where(touches, mu, 0.0) for mu in friction)
+        weight *= jnp.where(touches, 1.0, adhesion.gain)
+        pull = jnp.where(active, adhesion.pull, 0.0)
+        target += pull / (weight * adhesion.edges)
     damping = response.damping if slip_damping is None else slip_damping
     targets = jnp.stack([target, *(-damping * slip for slip in slips)])
     terms = (targets, now.jacobian, jnp.where(active, weight, 0.0), jnp.stack(friction))

@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -178,9 +179,17 @@ def test_a_rollout_plays_in_a_notebook_with_environments_apart(page):
     until(lambda: abs((red_column(page) or first) - first) > 10)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A job in the background of a script ignores it, and so would the processes that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.SIGINT
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.validate
 @pytest.mark.parametrize("kind", ["robot", "scene", "trajectory"])
-def test_the_command_opens_a_file(page, tmp_path, kind):
+def test_the_command_opens_a_file(page, tmp_path, kind, ctrl_c):
     file, scene = tmp_path / "saved", rolling(show_viewer=False)
     if kind == "scene":
         scene.save_checkpoint(file)
@@ -195,9 +204,10 @@ def test_the_command_opens_a_file(page, tmp_path, kind):
             until(lambda: "0.000 s, paused" in texts(page))
             press(page, "Play")
             until(lambda: any(re.match(r"(?!0\.000)[\d.]+ s, playing", x) for x in texts(page)))
+            process.send_signal(ctrl_c)
+            assert process.wait(PATIENCE) == 0
         finally:
-            process.send_signal(2)
-        assert process.wait(PATIENCE) == 0
+            process.kill()
 
 
 @pytest.mark.validate

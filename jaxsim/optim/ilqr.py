@@ -22,7 +22,7 @@ from ..sim.tangent import TangentSpace, held
 from ..sim.trees import broadcast
 from ..sim.values import as_array, count, require
 from ..solvers.core.arrays import matmul
-from .problem import Feedback, Problem
+from .problem import Feedback, Problem, corrected
 from .solving import Search, Trial, by_start
 
 _MOST_SIZE = 1500  # of the tangent space; the matrices are dense
@@ -135,11 +135,11 @@ class ILQR:
 
             def body(model: Model, carry: Any, k: Array) -> Any:
                 state, start, share = carry
-                base, u, du, feedback = jax.tree.map(
-                    lambda x: x[start, k], (*path[:2], change, gain)
+                u, du, row = jax.tree.map(
+                    lambda x: x[start, k], (path.controls, change, Feedback(path.before, gain))
                 )
-                u = u + share * du + matmul(feedback, space.difference(state, base))
-                after, cost = problem.advance(model, state, u := jnp.clip(u, lower, upper))
+                u = corrected(space, (lower, upper), state, u + share * du, row)
+                after, cost = problem.advance(model, state, u)
                 return (after, start, share), (state, u, cost)
 
             size = starts * len(shares)

@@ -1,6 +1,7 @@
 """What is to be minimised: a cost along a rollout, by its controls."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -32,6 +33,11 @@ class Feedback(NamedTuple):
 
     states: SimState  # stacked: the one to which the plan applies each row
     gains: Array  # (horizon, n_controls, the size of the `TangentSpace`)
+
+
+def corrected(space: TangentSpace, bounds: Any, state: SimState, u: Array, row: Feedback) -> Array:
+    """One row of controls, steered toward the plan."""
+    return jnp.clip(u + matmul(row.gains, space.difference(state, row.states)), *bounds)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -133,10 +139,7 @@ class Problem:
                 f"feedback must be that of the solution whose controls these are, with gains of "
                 f"the shape {(*shape, space.size)}, but got {got}."
             )
-        lower, upper, _ = self.limits(shape[-1])
-        return lambda state, u, own: jnp.clip(
-            u + matmul(own.gains, space.difference(state, own.states)), lower, upper
-        )
+        return functools.partial(corrected, space, self.limits(shape[-1])[:2])
 
     def rollout(self, controls: Any, *, feedback: Feedback | None = None) -> SimState:
         """The state after each row of (horizon, n_controls), stacked as `js.show` takes them.
@@ -144,10 +147,10 @@ class Problem:
         With a solution's `feedback`, each row is corrected toward the plan, within the bounds.
         """
         given = as_array(controls, self.start.time.dtype, "controls")
-        corrected = None if feedback is None else self._corrector(given.shape, feedback)
+        correct = None if feedback is None else self._corrector(given.shape, feedback)
 
         def body(model: Model, state: SimState, row: Any) -> tuple[SimState, SimState]:
-            u = corrected(state, *row) if corrected else row[0]
+            u = correct(state, *row) if correct else row[0]
             return (state := held(model, state, u, self.control, self.hold)), state
 
         states: SimState = scan(body, self.model, self.start, (given, feedback))[1]

@@ -135,14 +135,16 @@ def _explain_failure(problem: Problem, controls: Array) -> None:
     raise SimulationError("No rollout had a finite cost. Look for a NaN in cost= and final_cost=.")
 
 
-def _warn_if_stuck(stuck: np.ndarray) -> None:
+def _warn_if_stuck(stuck: np.ndarray, lacks_feedback: bool = False) -> None:
+    """Both have one cause, and so one warning."""
+    faults = []
     if np.any(np.mean(stuck, axis=0) > 0.5):
-        warnings.warn(
-            "The cost is finite, but in most iterations of a start its derivative was not. Look "
-            "for a norm or a square root at zero. If the rollout is chaotic, shorten it.",
-            JaxsimWarning,
-            stacklevel=3,
-        )
+        faults += ["The cost is finite, but in most iterations of a start its derivative was not."]
+    if lacks_feedback:
+        faults += ["The feedback is zero, as the cost's derivative is not finite at the solution."]
+    if faults:
+        remedy = "Look for a norm or a square root at zero. If the rollout is chaotic, shorten it."
+        warnings.warn(" ".join([*faults, remedy]), JaxsimWarning, stacklevel=3)
 
 
 def solve(
@@ -206,18 +208,11 @@ def solve(
         message = f"Every rollout of the starts {listing(lost.tolist())} failed. Move them."
         warnings.warn(message, JaxsimWarning, stacklevel=2)
     costs, seconds, stuck = map(np.array, zip(*history))
-    _warn_if_stuck(stuck)
-    winner, feedback = best.costs.argmin(), None
+    winner, feedback, lacks_feedback = best.costs.argmin(), None, False
     if search.for_feedback:
         last = jax.device_get(compiled(search.for_feedback(memory), best, k)[2])
-        feedback = last.feedback
-        if last.is_stuck[winner] and stuck[:, winner].mean() <= 0.5:  # else that has been said
-            warnings.warn(
-                "The feedback is zero, as the cost's derivative is not finite at the solution. "
-                "Look for a norm or a square root at zero.",
-                JaxsimWarning,
-                stacklevel=2,
-            )
+        feedback, lacks_feedback = last.feedback, last.is_stuck[winner]
+    _warn_if_stuck(stuck, lacks_feedback)
     steps = search.rollouts * first[..., 0].size * problem.hold * np.arange(1, len(costs) + 1)
     controls, feedback = jax.tree.map(lambda x: jnp.asarray(x[winner]), (best.controls, feedback))
     return Solution(controls, float(best.costs.min()), costs, seconds, steps, feedback)

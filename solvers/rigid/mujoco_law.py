@@ -39,7 +39,7 @@ class Coefficients(NamedTuple):
 
 
 def _adhesion(model: RigidModel, rough: Array | float) -> Adhesion | None:
-    """Two geoms add theirs, unless one has priority. `rough` is what scales an edge's compliance."""
+    """Two geoms add theirs, unless one has priority. `rough` scales an edge's compliance."""
     if (own := model.geoms.adhesion) is None:
         return None
     structure = model.structure

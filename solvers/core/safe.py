@@ -22,6 +22,11 @@ def divide(numerator: ArrayLike, denominator: Array) -> Array:
     return jnp.where(nonzero, numerator / jnp.where(nonzero, denominator, 1.0), 0.0)
 
 
+def side(x: Array) -> Array:
+    """The sign, but 1 at 0, so that a direction which it flips never vanishes."""
+    return 1 - 2 * (x < 0).astype(x.dtype)
+
+
 def share_within(limit: Array, size: Array) -> Array:
     """The factor, at most 1, that cuts `size` back to `limit`."""
     fits = limit > size

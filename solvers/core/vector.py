@@ -81,7 +81,7 @@ class Vec3(Struct):
     def perpendiculars(self) -> tuple[Vec3, Vec3]:
         """Two unit vectors that make a right-handed frame after this one (Duff et al., 2017)."""
         x, y, z = self
-        sign = 1 - 2 * (z < 0).astype(z.dtype)
+        sign = safe.side(z)
         a = -1 / (sign + z)
         b = x * y * a
         return Vec3(1 + sign * x * x * a, sign * b, -sign * x), Vec3(b, sign + y * y * a, -y)
@@ -114,7 +114,7 @@ class Quat(Struct):
         square = self.xyz.dot(self.xyz)
         small = square < safe.eps(square) ** (1 / 3)
         sine = jnp.sqrt(jnp.where(small, 1.0, square))
-        sign = 1 - 2 * (self.w < 0).astype(square.dtype)
+        sign = safe.side(self.w)
         series = 1 + square / 6 + 3 * square**2 / 40
         ratio = jnp.where(small, series, jnp.arctan2(sine, sign * self.w) / sine)
         return self.xyz * (2 * sign * ratio)

@@ -137,7 +137,7 @@ class Triangles(Colliders):
         """+1 or -1: where each site belongs. One that slides along behind a surface stays wrong."""
         height, aside = offset.dot(face), offset.reject(face)
         known = (side != 0) & (aside.dot(aside) < reach**2 / 4)  # else it may have gone round
-        side = jnp.where(known, jnp.sign(side), 1 - 2 * (height < 0).astype(height.dtype))
+        side = jnp.where(known, jnp.sign(side), safe.side(height))
         side, known = lax.optimization_barrier(
             (jnp.where(is_solid & (height > -reach), 1.0, side), known)
         )

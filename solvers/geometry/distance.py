@@ -25,10 +25,6 @@ class Nearest(NamedTuple):
     normal: Vec3  # out of the shape
 
 
-def _sign(x: Array) -> Array:
-    return 1 - 2 * (x < 0).astype(x.dtype)
-
-
 def _from_corner(excess: Vec3) -> Nearest:
     """From the octant where no component is positive."""
     x, y, z = excess
@@ -40,13 +36,13 @@ def _from_corner(excess: Vec3) -> Nearest:
 
 
 def from_rounded_box(point: Vec3, half: Vec3, radius: Array) -> Nearest:
-    sign = Vec3(*map(_sign, point))
+    sign = Vec3(*map(safe.side, point))
     distance, normal = _from_corner(point.scale(sign) - half)
     return Nearest(distance - radius, normal.scale(sign))
 
 
 def from_cylinder(point: Vec3, size: Vec3) -> Nearest:
-    zero, sign = jnp.zeros_like(point.x), _sign(point.z)
+    zero, sign = jnp.zeros_like(point.x), safe.side(point.z)
     out = Vec3(point.x, point.y, zero).direction(Vec3.axis(0, zero), _TINY)
     excess = Vec3(out.dot(point) - size.x, zero - FAR, point.z * sign - size.z)
     distance, normal = _from_corner(excess)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..core import safe
 from ..core.arrays import index_of, materialize, ranked, take
 from ..core.compaction import select
 from ..core.vector import Mat3, Vec3
@@ -96,9 +97,8 @@ def _clearance(corner: Vec3, x: Vec3, y: Vec3, bounds: Bounds, sweep: Vec3) -> A
     """The widest gap that stays open between a prism and a shape, among a few directions."""
     offset, normal = bounds.pos - corner, x.cross(y)
     middle = offset - (x + y) * (1 / 3)
-    # Not `sign`: it makes a level axis zero, along which nothing overlaps.
-    axes = [axis * jnp.where(axis.z < 0, -1.0, 1.0) for axis in bounds.axes]
-    flat = [Vec3.axis(k, x.x) * jnp.where(c < 0, -1.0, 1.0) for k, c in enumerate([*middle][:2])]
+    axes = [axis * safe.side(axis.z) for axis in bounds.axes]
+    flat = [Vec3.axis(k, x.x) * safe.side(c) for k, c in enumerate([*middle][:2])]
     gap = jnp.full_like(x.x, -FAR)
     for direction in (normal.direction(normal, 0.0), *axes, *flat):
         prism = jnp.maximum(jnp.maximum(direction.dot(x), direction.dot(y)), 0.0)

@@ -68,6 +68,13 @@ def mujoco_model(path):
     return model
 
 
+def batched_lapack_calls(jitted, *arguments):
+    """Those can hang a program that runs on every core."""
+    calls = [line for line in jitted.lower(*arguments).as_text().splitlines() if "@lapack_" in line]
+    assert calls or jax.default_backend() != "cpu"
+    return [line for line in calls if 'num_batch_dims = "0"' not in line]
+
+
 def relative_error(ours, theirs):
     ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
     return np.linalg.norm(ours - theirs, axis=-1) / np.linalg.norm(theirs, axis=-1)

@@ -1,12 +1,15 @@
 """The forms that are written out for speed, against NumPy's."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxsim.solvers.core.arrays import first_largest, index_of, outer, ranked
 from jaxsim.solvers.core.compaction import each_wanted
-from jaxsim.solvers.core.linalg import solve_definite
+from jaxsim.solvers.core.linalg import pseudo_inverse, solve_definite, solve_square
+
+from .helpers import batched_lapack_calls
 
 
 @pytest.mark.parametrize("n", [1, 7, 21, 152, 401])
@@ -34,6 +37,29 @@ def test_a_batch_of_definite_systems_is_solved(n, precision):
     rhs = np.einsum("eij,ej->ei", matrices, x)
     found = jax.jit(jax.vmap(solve_definite))(matrices.astype(precision), rhs.astype(precision))
     np.testing.assert_allclose(found, x, atol=300 * np.finfo(precision).eps)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (lambda a: solve_square(a[:4], a[4]), lambda a: jnp.linalg.solve(a[:4], a[4])),
+        (lambda a: solve_square(a[:4], a.T), lambda a: jnp.linalg.solve(a[:4], a.T)),
+        (lambda a: pseudo_inverse(a, 1e-9), jnp.linalg.pinv),
+        (
+            lambda a: pseudo_inverse(a[:, :2] @ a[:2], 1e-9),
+            lambda a: jnp.linalg.pinv(a[:, :2] @ a[:2], rtol=1e-9),
+        ),
+    ],
+    ids=["vector", "matrix", "full rank", "low rank"],
+)
+def test_a_batch_of_solves_and_their_derivatives(ours, theirs, float64):
+    def both(fn):
+        return jax.jit(jax.vmap(lambda a: (fn(a), jax.jacfwd(fn)(a), jax.jacrev(fn)(a))))
+
+    matrices = np.random.default_rng(0).normal(size=(3, 5, 4))
+    assert not batched_lapack_calls(both(ours), matrices)
+    for found, expected in zip(both(ours)(matrices), both(theirs)(matrices)):
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
 
 
 def test_an_indefinite_system_gives_nan():

@@ -9,7 +9,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 import jaxsim as js
 
-from .helpers import MODELS, scene_of
+from .helpers import MODELS, batched_lapack_calls, long, scene_of
 
 DT = 0.01
 LONG = pytest.mark.validate
@@ -153,6 +153,21 @@ def test_randomize_batches_only_what_changes(slider):
     assert one.n_envs is None and body.get_mass(model=one) == pytest.approx(masses[1])
     mixed = js.reset(scene.model, model, np.array([True, False, True]))
     np.testing.assert_allclose(body.get_mass(model=mixed), [masses[0], 2, masses[2]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("integrator", ["Euler", long("implicit")])
+def test_a_batch_of_large_robots_cannot_starve_xla_of_threads(write, integrator):
+    link = '<body pos=".1 0 0"><joint type="ball" damping=".1"/><geom size=".03" contype="0"/>'
+    path = write(f"""<mujoco><option integrator="{integrator}"/>
+      <worldbody>{link * 15}{"</body>" * 15}</worldbody></mujoco>""")
+    scene, chain = scene_of(js.morphs.MJCF(file=path), n_envs=32)
+
+    def sag(sizes):
+        model = chain.geoms[0].set_size(sizes, model=scene.model)
+        return jnp.sum(chain.get_qvel(state=js.step(model, scene.get_state())) ** 2)
+
+    sizes = np.linspace(0.03, 0.04, 32, dtype=np.float32)[:, None]
+    assert not batched_lapack_calls(jax.jit(jax.grad(sag)), sizes)
 
 
 def test_tree_utilities(slider):

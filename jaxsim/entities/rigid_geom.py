@@ -5,14 +5,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ..description import Geom
 from ..errors import SceneError
 from ..sim.model import Model
 from ..sim.state import SimState
 from ..solvers.core.arrays import matmul
-from ..solvers.core.vector import Quat
+from ..solvers.core.vector import Mat3, Quat, Vec3
 from ..solvers.geometry.mass import inertia_from_spread, moments, spread_from_inertia
 from ..solvers.geometry.shapes import ShapeType
 from ..solvers.rigid import queries
@@ -29,9 +29,18 @@ _SIZES = {
 }
 
 
+def _root(matrix: Array) -> Mat3:
+    """Cholesky's lower factor, written out, as LAPACK must not be given a batch."""
+    a, b, c = Mat3.of(matrix)
+    x, zero = a * lax.rsqrt(a.x), jnp.zeros_like(a.x)
+    b -= x * x.y
+    y = Vec3(zero, b.y, b.z) * lax.rsqrt(b.y)
+    return Mat3(x, y, Vec3(zero, zero, jnp.sqrt(c.z - x.z**2 - y.z**2)))
+
+
 def _solid(
     geoms: Sequence[tuple[int, Geom]], size: Array, pos: Array, quat: Array
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Mat3]:
     """The mass and centre of the geoms together, and a square root of their spread."""
     masses, centres, spreads = [], [], []
     for row, geom in geoms:
@@ -45,7 +54,7 @@ def _solid(
     spread = sum(
         m * (s + jnp.outer(c - centre, c - centre)) for m, c, s in zip(masses, centres, spreads)
     )
-    return mass, centre, jnp.linalg.cholesky(spread / mass)
+    return mass, centre, _root(spread / mass)
 
 
 class RigidGeom(Part):
@@ -138,7 +147,7 @@ class RigidGeom(Part):
             felt = jnp.where(present[0][row] > 0, new, old) if present else new
             (m0, c0, root0), (m1, c1, root1) = (_solid(solids, s, pos, quat) for s in (old, felt))
             growth = m1 / m0 if keep == "density" else 1.0
-            stretch = matmul(root1, jnp.linalg.inv(root0))
+            stretch = (root1 @ root0.cofactor().transpose()).array() / root0.determinant()
             spread = matmul(matmul(stretch, spread_from_inertia(jnp, inertia[link])), stretch.T)
             return (
                 new,

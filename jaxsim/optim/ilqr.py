@@ -21,7 +21,8 @@ from ..sim.state import SimState
 from ..sim.tangent import TangentSpace, held
 from ..sim.trees import broadcast
 from ..sim.values import as_array, count, require
-from ..solvers.core.arrays import matmul
+from ..solvers.core.arrays import matmul, separately
+from ..solvers.core.linalg import solve_square
 from .problem import Feedback, Problem, corrected
 from .solving import Search, Trial, by_start
 
@@ -57,7 +58,7 @@ def box_step(hessian: Array, slope: Array, lower: Array, upper: Array) -> tuple[
 
 def _solve_among(free: Array, hessian: Array, right: Array) -> Array:
     own = jnp.where(free[:, None] & free[None], hessian, jnp.eye(len(free), dtype=hessian.dtype))
-    return jnp.linalg.solve(own, jnp.where(free[:, None], right, 0))
+    return solve_square(own, jnp.where(free[:, None], right, 0))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,7 @@ class ILQR:
             zero = jnp.zeros(n + m, dtype)
             slopes, after = jax.jacfwd(stepped, has_aux=True)(zero)
             curve = jax.hessian(lambda z: costs(space.add(after, z[:n]), u + z[n:]))(zero)
-            values, axes = jnp.linalg.eigh(curve)
+            values, axes = separately(jnp.linalg.eigh, curve)
             return slopes[:-1], slopes[-1], matmul(axes * jnp.maximum(values, 0)[None], axes.T)
 
         def gains(path: _Path, damping: Array) -> tuple[Array, Array]:

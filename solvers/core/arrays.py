@@ -202,7 +202,9 @@ def separately(fn: Callable[..., T], *arguments: object) -> T:
     Under `vmap`, a batch loops as long as its hardest member and takes every branch. A CPU is
     faster taking the members in turn. The result has no reverse-mode derivative.
     """
-    return (sequential_vmap(fn) if one_by_one() else fn)(*arguments)
+    if not one_by_one():
+        return fn(*arguments)
+    return sequential_vmap(lambda *given: fn(*given))(*arguments)  # else it traces fn's defaults
 
 
 @custom_vmap

@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from .arrays import matmul, outer, total
-from .linalg import solve_definite
+from .linalg import solve_definite, solve_square
 from .pytree import Static, Struct, static
 
 _FREE_BODY = 6  # loops up to this long are written out, which XLA runs several times faster
@@ -153,7 +153,7 @@ class Blocks(Struct):
     def solve(self, rhs: Array, *, symmetric: bool = True) -> Array:
         """For a matrix whose symmetric part is definite."""
         if self.partition.is_whole:
-            return (solve_definite if symmetric else jnp.linalg.solve)(self.parts[0], rhs)
+            return (solve_definite if symmetric else solve_square)(self.parts[0], rhs)
         inverse = jax.tree.map(lax.stop_gradient, self).inverse()
         return lax.custom_linear_solve(
             self.__matmul__, rhs, lambda _, b: inverse @ b, lambda _, b: inverse.transpose() @ b

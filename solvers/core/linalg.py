@@ -1,4 +1,8 @@
-"""Dense linear solves that are differentiated through their solution, not their factorisation."""
+"""Dense linear solves that are differentiated through their solution, not their factorisation.
+
+LAPACK is called `separately`, and so never on a batch. jaxlib hands a batch out to XLA's threads
+and waits on one of them. When each CPU device does that, no thread is left, and the program hangs.
+"""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
+from jax.scipy.linalg import cho_solve, lu_factor, lu_solve
 
 from .arrays import at, matmul, one_by_one, put, separately
 
@@ -73,8 +78,34 @@ def solve_definite(matrix: Array, rhs: Array) -> Array:
     if one_by_one() and rhs.ndim == 1 and 0 < len(rhs) <= _SMALL:
         solve = functools.partial(separately, _by_rows, still)
     else:
-        factor = lax.linalg.cholesky(still, symmetrize_input=False)
-        solve = functools.partial(jax.scipy.linalg.cho_solve, (factor, True))
+        factor = separately(functools.partial(lax.linalg.cholesky, symmetrize_input=False), still)
+        solve = functools.partial(separately, lambda f, b: cho_solve((f, True), b), factor)
     return lax.custom_linear_solve(
         lambda x: matmul(matrix, x), rhs, lambda _, b: solve(b), symmetric=True
     )
+
+
+def solve_square(matrix: Array, rhs: Array) -> Array:
+    """Solve any regular system by LU factorisation."""
+    factors = separately(lu_factor, lax.stop_gradient(matrix))
+    return lax.custom_linear_solve(
+        lambda x: matmul(matrix, x),
+        rhs,
+        lambda _, b: separately(lu_solve, factors, b),
+        lambda _, b: separately(functools.partial(lu_solve, trans=1), factors, b),
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def pseudo_inverse(matrix: Array, rtol: float) -> Array:
+    """Its derivative is that at a constant rank (Golub and Pereyra, 1973)."""
+    return separately(functools.partial(jnp.linalg.pinv, rtol=rtol), matrix)
+
+
+@pseudo_inverse.defjvp
+def _(rtol: float, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (a,), (da,) = primals, tangents
+    p = pseudo_inverse(a, rtol)
+    left, right = matmul(matmul(p, p.T), da.T), matmul(da.T, matmul(p.T, p))
+    outside = left - matmul(left, matmul(a, p)) + right - matmul(matmul(p, a), right)
+    return p, outside - matmul(p, matmul(da, p))

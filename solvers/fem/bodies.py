@@ -14,6 +14,7 @@ from jax import Array
 from ..continuum.entities import spread
 from ..core.arrays import materialize, matmul, stack
 from ..core.krylov import Linear
+from ..core.linalg import solve_definite
 from ..core.pytree import Struct, static, with_leaves
 from ..core.vector import Mat3, Vec3
 from .model import FEMStructure
@@ -60,9 +61,7 @@ class Bodies(Struct):
         products = matmul(matmul(modes, blocks.array()), modes.swapaxes(1, 2))
         matrix = self.sums(products.reshape(-1, 36).T).reshape(-1, 6, 6)
         unit = jnp.broadcast_to(jnp.eye(6, dtype=matrix.dtype), matrix.shape)
-        inverse = jax.scipy.linalg.cho_solve(
-            (jnp.linalg.cholesky(matrix * (1 + 1e-5 * unit)), True), unit
-        )
+        inverse = jax.vmap(solve_definite)(matrix * (1 + 1e-5 * unit), unit)
 
         def motion(impulse: Array) -> Array:
             wrench = self.sums(stack((Vec3(*impulse), arms.cross(Vec3(*impulse)))))

@@ -19,7 +19,7 @@ from jax import Array, lax
 
 from ..core import safe
 from ..core.arrays import matmul, separately, where
-from ..core.linalg import keep, solve_definite
+from ..core.linalg import keep, pseudo_inverse, solve_definite
 from ..core.pytree import Static
 from ..core.vector import Quat, Vec3
 from . import coordinates
@@ -210,8 +210,8 @@ def _(task: Task, primals: Any, tangents: Any) -> Any:
     own, tolerance = free[np.ix_(chosen, chosen)], safe.eps(q) ** (2 / 3)
     jacobian, hessian = jax.jacfwd(conditions, argnums=1)(problem, zero)
     (dr, dg), dq = jax.jvp(lambda p: (conditions(p, zero), carried(p)), primals, tangents)[1]
-    by_residual = jnp.linalg.pinv(matmul(jacobian, own), rtol=tolerance)
-    by_gradient = jnp.linalg.pinv(matmul(own, matmul(hessian, own)), rtol=tolerance)
+    by_residual = pseudo_inverse(matmul(jacobian, own), tolerance)
+    by_gradient = pseudo_inverse(matmul(own, matmul(hessian, own)), tolerance)
     step = -jnp.where(reached > 0, matmul(by_residual, dr), matmul(by_gradient, dg))
     whole = jnp.zeros_like(space.lower).at[chosen].add(step)
     dq += jax.jvp(lambda s: space.moved(q, s), (jnp.zeros_like(space.lower),), (whole,))[1]

@@ -1,7 +1,7 @@
 """Dense linear solves that are differentiated through their solution, not their factorisation.
 
-LAPACK is called `separately`, and so never on a batch. jaxlib hands a batch out to XLA's threads
-and waits on one of them. When each CPU device does that, no thread is left, and the program hangs.
+LAPACK is called `separately`, and so never on a batch. jaxlib 0.10 hands a batch out to XLA's
+threads and waits on one of them. When each CPU device does that, none is left, and it hangs.
 """
 
 import functools

@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
-from jax.scipy.linalg import cho_solve, lu_factor, lu_solve
 
 from .arrays import at, matmul, one_by_one, put, separately
 
@@ -72,6 +71,10 @@ def _by_rows(matrix: Array, rhs: Array) -> Array:
     return lax.fori_loop(*bounds, substitute, start)[:n]
 
 
+def _by_factor(lower: Array, rhs: Array) -> Array:
+    return jax.scipy.linalg.cho_solve((lower, True), rhs)
+
+
 def solve_definite(matrix: Array, rhs: Array) -> Array:
     """Solve a symmetric positive definite system by Cholesky factorisation."""
     still = lax.stop_gradient(matrix)
@@ -79,7 +82,7 @@ def solve_definite(matrix: Array, rhs: Array) -> Array:
         solve = functools.partial(separately, _by_rows, still)
     else:
         factor = separately(functools.partial(lax.linalg.cholesky, symmetrize_input=False), still)
-        solve = functools.partial(separately, lambda f, b: cho_solve((f, True), b), factor)
+        solve = functools.partial(separately, _by_factor, factor)
     return lax.custom_linear_solve(
         lambda x: matmul(matrix, x), rhs, lambda _, b: solve(b), symmetric=True
     )
@@ -87,12 +90,13 @@ def solve_definite(matrix: Array, rhs: Array) -> Array:
 
 def solve_square(matrix: Array, rhs: Array) -> Array:
     """Solve any regular system by LU factorisation."""
-    factors = separately(lu_factor, lax.stop_gradient(matrix))
+    factors = separately(jax.scipy.linalg.lu_factor, lax.stop_gradient(matrix))
+    solve = jax.scipy.linalg.lu_solve
     return lax.custom_linear_solve(
         lambda x: matmul(matrix, x),
         rhs,
-        lambda _, b: separately(lu_solve, factors, b),
-        lambda _, b: separately(functools.partial(lu_solve, trans=1), factors, b),
+        lambda _, b: separately(solve, factors, b),
+        lambda _, b: separately(functools.partial(solve, trans=1), factors, b),
     )
 
 

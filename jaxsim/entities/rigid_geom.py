@@ -147,7 +147,7 @@ class RigidGeom(Part):
             felt = jnp.where(present[0][row] > 0, new, old) if present else new
             (m0, c0, root0), (m1, c1, root1) = (_solid(solids, s, pos, quat) for s in (old, felt))
             growth = m1 / m0 if keep == "density" else 1.0
-            stretch = (root1 @ root0.cofactor().transpose()).array() / root0.determinant()
+            stretch = (root1 @ root0.inverse()).array()
             spread = matmul(matmul(stretch, spread_from_inertia(jnp, inertia[link])), stretch.T)
             return (
                 new,

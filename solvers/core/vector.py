@@ -218,6 +218,9 @@ class Mat3(Struct):
         """The derivative of the determinant, which is that times the inverse transpose."""
         return Mat3(self.y.cross(self.z), self.z.cross(self.x), self.x.cross(self.y))
 
+    def inverse(self) -> Mat3:
+        return self.cofactor().transpose() * (1 / self.determinant())
+
     def symmetric(self) -> Mat3:
         return (self + self.transpose()) * 0.5
 

@@ -94,7 +94,7 @@ def elements_of(model: FEMModel) -> Elements:
     return Elements(
         runs=runs_of(zip(s.laws, s.damped, map(bool, s.n_groups)), s.n_elements),
         corners=corners,
-        inverse_edges=edges.cofactor().transpose() * (1 / det),
+        inverse_edges=edges.inverse(),
         volume=volume,
         lame=Lame.of(model.E, model.nu),
         damping=model.damping,

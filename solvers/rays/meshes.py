@@ -58,7 +58,7 @@ class Meshes(Struct):
 
     def _reach(self, low: Vec3, high: Vec3) -> tuple[Vec3, Vec3]:
         """A box in the world round all copies."""
-        forth = self.back.cofactor().transpose() * (1 / self.back.determinant())
+        forth = self.back.inverse()
         centre = self.pos + forth @ ((low + high) * 0.5)
         half = jax.tree.map(jnp.abs, forth) @ ((high - low) * 0.501)
         return (

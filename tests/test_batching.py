@@ -9,7 +9,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 import jaxsim as js
 
-from .helpers import MODELS, batched_lapack_calls, long, scene_of
+from .helpers import MODELS, batched_lapack_calls, built, long, scene_of
 
 DT = 0.01
 LONG = pytest.mark.validate
@@ -168,6 +168,12 @@ def test_a_batch_of_large_robots_cannot_starve_xla_of_threads(write, integrator)
 
     sizes = np.linspace(0.03, 0.04, 32, dtype=np.float32)[:, None]
     assert not batched_lapack_calls(jax.jit(jax.grad(sag)), sizes)
+
+
+def test_a_batch_of_implicit_solids_cannot_starve_xla_of_threads():
+    solid = js.morphs.Box(size=(0.1, 0.1, 0.1)), js.materials.FEM.Elastic()
+    scene, _ = built(solid, n_envs=32, fem={"integrator": "implicit"})
+    assert not batched_lapack_calls(jax.jit(js.step), scene.model, scene.get_state())
 
 
 def test_tree_utilities(slider):

@@ -11,7 +11,7 @@ import jaxsim as js
 from jaxsim.optim import ILQR, MPPI, Problem, Shooting, Spline, receding_horizon, solve
 from jaxsim.optim.ilqr import box_step
 
-from .helpers import long, scene_of
+from .helpers import batched_lapack_calls, long, scene_of
 
 ROWS, DT, EFFORT = 10, 0.05, 1e-3
 SLIDER = """<mujoco><option gravity="0 0 0" timestep="0.05"/><worldbody><body>
@@ -86,6 +86,14 @@ def test_feedback_that_cannot_be_had_is_not_zero_in_silence(slide):
     kinked = slide.replace(cost=lambda model, state, u: jnp.sqrt(jnp.sum(u**2)))
     with pytest.warns(js.JaxsimWarning, match="feedback is zero"):
         assert not solve(kinked, ILQR(), np.zeros((ROWS, 1)), iterations=1).feedback.gains.any()
+
+
+def test_ilqr_cannot_starve_xla_of_threads(slide):
+    guesses = jnp.zeros((2, ROWS, 1))
+    search = ILQR().search(slide, guesses.shape, None)
+    assert not batched_lapack_calls(
+        jax.jit(search.improve), search.begin(guesses), jax.random.key(0)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

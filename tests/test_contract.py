@@ -135,12 +135,20 @@ def test_derivatives_by_everything_match_finite_differences(case, float64):
         is_outline = jax.tree_util.keystr(path).endswith("polytopes.faces")
         return x * jnp.sin(x @ rng.normal(size=(3, 3))) if is_outline else way
 
-    direction = jax.tree.map_with_path(alike, floats, jax.tree.map(relative, floats))
-    # Off the kinks where two parameters tie, as do equal frictions of which the larger counts.
-    floats = jax.tree.map(lambda x, way: x + 1e-5 * way, floats, direction)
-    gradient = jax.jit(jax.grad(loss))(floats)
-    value_and_slope = jax.jit(lambda x: jax.jvp(loss, (x,), (direction,)))
-    expected = central_difference(lambda x: value_and_slope(x)[0], floats, direction, 1e-7)
-    assert abs(expected) > 1e-3
-    assert inner(gradient, direction) == pytest.approx(expected, rel=1e-4)
-    assert value_and_slope(floats)[1] == pytest.approx(inner(gradient, direction), rel=1e-9)
+    def drawn():
+        return jax.tree.map_with_path(alike, floats, jax.tree.map(relative, floats))
+
+    gradient = jax.jit(jax.grad(loss))
+    value_and_slope = jax.jit(lambda x, way: jax.jvp(loss, (x,), (way,)))
+
+    def checked_slope(way):
+        # Off the kinks where two parameters tie, as do equal frictions of which the larger counts.
+        near = jax.tree.map(lambda x, d: x + 1e-5 * d, floats, way)
+        slope = inner(gradient(near), way)
+        expected = central_difference(lambda x: value_and_slope(x, way)[0], near, way, 1e-7)
+        assert slope == pytest.approx(expected, rel=1e-4)
+        assert value_and_slope(near, way)[1] == pytest.approx(slope, rel=1e-9)
+        return expected
+
+    # A direction in which the loss is nearly level must agree too, but proves too little.
+    assert any(abs(checked_slope(drawn())) > 1e-3 for _ in range(3))

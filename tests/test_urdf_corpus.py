@@ -4,6 +4,7 @@ import functools
 import re
 
 import jax
+import mujoco
 import numpy as np
 import pinocchio
 import pytest
@@ -14,7 +15,7 @@ import jaxsim as js
 from jaxsim.solvers.geometry.shapes import ShapeType
 
 from .corpus import files_of
-from .helpers import scene_of
+from .helpers import run, scene_of
 
 pytestmark = [pytest.mark.validate, pytest.mark.filterwarnings("ignore::jaxsim.JaxsimWarning")]
 
@@ -29,6 +30,7 @@ REFUSED = {
     "pybullet_data/kuka_iiwa/model_for_sdf.urdf": "mesh meshes/coarse/link_0.stl is not at",
     "pybullet_data/toys/concave_box.urdf": "does not support <cdf>",
 }
+LOCKING = "human_description/robots/human.urdf"
 each_file = pytest.mark.parametrize("name", [name for name in FILES if name not in REFUSED])
 
 
@@ -129,15 +131,45 @@ def lowest_point(robot):
     return min(heights)
 
 
-@each_file
-@pytest.mark.parametrize("base", ["dropped", "fixed"])
-def test_500_steps_at_default_options(name, base):
-    """Limp, from just above a floor, with its self-collisions."""
-    reference(name)
+def limp(name, base):
+    """Just above a floor, with its self-collisions."""
     morph = js.morphs.URDF(file=FILES[name], fixed=base == "fixed", visualization=False)
     scene, robot = scene_of(js.morphs.Plane(pos=(0, 0, -0.02)), morph)
     robot.set_pos(np.asarray(robot.get_pos()) - (0, 0, lowest_point(robot)))
+    return scene, robot
+
+
+@each_file
+@pytest.mark.parametrize("base", ["dropped", "fixed"])
+def test_500_steps_at_default_options(name, base):
+    reference(name)
+    if (name, base) == (LOCKING, "fixed"):
+        pytest.skip("MuJoCo blows up too, as the next test shows")
+    scene, _ = limp(name, base)
     for _ in range(500):
         scene.step()
     state = scene.get_state()
     assert state.status == 0 and np.isfinite(state.rigid.qpos).all()
+
+
+def test_a_shoulder_locks_when_mujocos_does_and_armature_frees_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for MuJoCo's log
+    bare = re.sub(r"(?s)<(visual|collision)\b.*?</\1>", "", FILES[LOCKING].read_text())
+    spec = mujoco.MjSpec.from_string(bare)
+    spec.compiler.boundmass = spec.compiler.boundinertia = 1e-9
+    spec.compiler.balanceinertia = True
+    spec.option.timestep, spec.option.integrator = 0.01, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    data = mujoco.MjData(spec.compile())
+    for lasted in range(500):  # noqa: B007
+        mujoco.mj_step(data.model, data)
+        if data.warning.number.any():
+            break
+
+    scene, robot = limp(LOCKING, "fixed")
+    start = scene.get_state()
+    run(scene, lasted - 2)
+    with pytest.raises(js.SimulationError, match="gimbal, use set_dofs_armature"):
+        run(scene, 4)
+    scene.restore_state(start)
+    robot.set_dofs_armature(0.01)
+    assert run(scene, 500).status == 0

@@ -18,7 +18,8 @@ _EXPLANATIONS = {
     Status.BLOW_UP: (
         "The motion blew up, and is frozen at its last good state",
         "Look for a non-finite or huge control, or lower SimOptions(dt=), or raise substeps=. "
-        'For a robot with high gains on a light link, use RigidOptions(integrator="implicitfast")',
+        'For a robot with high gains on a light link, use RigidOptions(integrator="implicitfast"). '
+        "If three hinges with no mass between them can lock as a gimbal, use set_dofs_armature()",
     ),
     Status.CONTACT_OVERFLOW: (
         "The buffer of contacts, or that of the pairs near each other, was full, so some contacts "

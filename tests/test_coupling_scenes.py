@@ -247,9 +247,9 @@ def test_liquid_in_a_cup_keeps_its_level(kind):
 
 
 @functools.cache
-def shaken(kind, folders):
+def shaken(kind, folder):
     """Over 5 s, the farthest that a particle is from the middle; then the last second's swing."""
-    path = folders.mktemp(kind) / "box.xml"
+    path = folder / "shaken.xml"
     path.write_text(container('<joint type="slide" axis="1 0 0"/>', lid=True))
     scene, box, contents = built(
         (MJCF(file=path),),
@@ -278,7 +278,7 @@ def shaken(kind, folders):
 @pytest.mark.validate
 @pytest.mark.parametrize("kind", LOOSE)
 def test_nothing_escapes_a_shaken_container(kind, tmp_path_factory, record_property):
-    farthest, _ = shaken(kind, tmp_path_factory)
+    farthest, _ = shaken(kind, tmp_path_factory.getbasetemp())
     record_property("farthest particle, m", farthest)
     assert farthest < 0.0525
 
@@ -288,7 +288,7 @@ def test_nothing_escapes_a_shaken_container(kind, tmp_path_factory, record_prope
     "kind", ["mpm", "sph", "pbd", "grains", falls_short("sand", reason="it swings by 19.7 mm")]
 )
 def test_the_contents_of_a_shaken_container_slosh(kind, tmp_path_factory, record_property):
-    _, swing = shaken(kind, tmp_path_factory)
+    _, swing = shaken(kind, tmp_path_factory.getbasetemp())
     record_property("swing of the contents, m", swing)
     assert swing > 0.02
 

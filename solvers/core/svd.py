@@ -66,6 +66,12 @@ def _turned(a: Vec3, b: Vec3, along: Array, across: Array) -> tuple[Vec3, Vec3]:
     return materialize((a * cos + b * sin, b * cos - a * sin))
 
 
+def _stretch(u: Vec3, image: Vec3, v: Vec3) -> Array:
+    """u'Fv / |u||v|. JAX 0.10's rsqrt leaves both a little short, which would read as strain."""
+    value = u.dot(image)
+    return value + value * ((1 - u.dot(u)) + (1 - v.dot(v))) / 2
+
+
 @jax.custom_jvp
 def svd(f: Mat3) -> SVD:
     """Its derivative keeps U V' and sums of equal values right; see the module's note."""
@@ -81,7 +87,7 @@ def svd(f: Mat3) -> SVD:
     p, q = materialize(first.perpendiculars())
     second = _settled((p.dot(columns.y), q.dot(columns.y)), first.dot(columns.x))
     u = Mat3(first, *_turned(p, q, *second))
-    return SVD(u, materialize(Vec3(*(x.dot(y) for x, y in zip(u, columns)))), v)
+    return SVD(u, materialize(Vec3(*map(_stretch, u, columns, v))), v)
 
 
 def _are_apart(a: Array, b: Array) -> Array:

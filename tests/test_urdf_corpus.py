@@ -146,9 +146,7 @@ def test_500_steps_at_default_options(name, base):
     if (name, base) == (LOCKING, "fixed"):
         pytest.skip("MuJoCo blows up too, as the next test shows")
     scene, _ = limp(name, base)
-    for _ in range(500):
-        scene.step()
-    state = scene.get_state()
+    state = run(scene, 500)
     assert state.status == 0 and np.isfinite(state.rigid.qpos).all()
 
 
